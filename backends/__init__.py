@@ -1,0 +1,1 @@
+"""The NumPy, PyTorch and JAX trainers, and `fit`."""

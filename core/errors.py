@@ -1,0 +1,26 @@
+"""The one family of exceptions that trigrad raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TrigradError(Exception):
+    """Something that the user can put right. The message says what, where and how."""
+
+
+class InputError(TrigradError, ValueError):
+    """Data, an option or a user's model that cannot be used."""
+
+
+class MissingFramework(TrigradError, ImportError):
+    """A framework or compiler that is not installed."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """Return the error for a name that is not among the choices, with the nearest one."""
+    choices = list(choices)
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
+    return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")

@@ -1,0 +1,47 @@
+"""Load a name from the user's own file, and point at their line when their code fails."""
+
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, unknown
+
+
+def load_object(reference: str) -> Any:
+    """Return NAME from a reference of the form FILE.py:NAME."""
+    file, _, name = reference.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f"Expected FILE.py:NAME, such as my.py:Huber, but got {reference!r}.")
+    names = load_file(file)
+    if name not in names:
+        raise unknown(f"name in {file} called", name, (n for n in names if not n.startswith("_")))
+    return names[name]
+
+
+def load_file(file: str | Path) -> dict[str, Any]:
+    """Run a Python file, skipping its `__main__` block, and return the names it defines."""
+    path = Path(file).resolve()
+    if not path.is_file():
+        raise InputError(f"There is no file {str(file)!r}. Check the name and the folder.")
+    sys.path.insert(0, str(path.parent))  # as for a script: its neighbours can be imported
+    try:
+        return runpy.run_path(str(path), run_name=f"trigrad_user_{path.stem}")
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{file} failed to import. {blame(error, str(path))}\nFix that, then run this again."
+        ) from error
+    finally:
+        sys.path.remove(str(path.parent))
+
+
+def blame(error: BaseException, file: str | None) -> str:
+    """Describe an error by the last line of `file` that it passed through."""
+    first_line = str(error).strip().partition("\n")[0]
+    summary = f"{type(error).__name__}: {first_line}"
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    if not frames:
+        return summary
+    frame = frames[-1]
+    return f"{Path(frame.filename).name}, line {frame.lineno}:\n    {frame.line}\n{summary}"

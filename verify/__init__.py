@@ -1,0 +1,1 @@
+"""The cross-check between backends, and the checker for hand-written derivatives."""
