@@ -1,0 +1,358 @@
+"""Name the likely mistake behind a wrong gradient, from the pattern of its errors.
+
+Each rule proposes a story ("it is the true gradient times a constant", "a multiple of x is
+missing") and is believed only if the story explains every entry to within its allowance.
+The first rule that fits wins, so they are listed from the most specific to the least.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A kind of mistake, and a sentence that says where to look for it."""
+
+    mistake: str
+    sentence: str
+
+
+def diagnose(
+    claimed: np.ndarray,
+    true: np.ndarray,
+    allowance: np.ndarray,
+    x: np.ndarray,
+    *,
+    rows: int | None = None,
+    names: Sequence[str] | Callable[[int], str] | None = None,
+    blocks: Mapping[str, np.ndarray] | None = None,
+) -> Diagnosis:
+    """Explain why `claimed` is further than `allowance` from `true`, the gradient at `x`.
+
+    The four arrays are flat, or have one row for each point at which the gradient was compared.
+    An infinite allowance marks an entry that was not measured. `rows` is the number of data
+    rows, `names` names the entries, and `blocks` gives each named part's flat indices, in the
+    part's own shape.
+    """
+    claimed, true, allowance, x = np.broadcast_arrays(*np.atleast_2d(claimed, true, allowance, x))
+    name = names if callable(names) else names.__getitem__ if names else "entry {}".format
+    with np.errstate(all="ignore"):
+        errors = _Errors(claimed, true, allowance, x, rows, name, blocks or {})
+        return next(filter(None, (rule(errors) for rule in _RULES)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    """Two gradients side by side. Every array is (points, entries)."""
+
+    claimed: np.ndarray
+    true: np.ndarray
+    allowance: np.ndarray
+    x: np.ndarray
+    rows: int | None
+    name: Callable[[int], str]
+    blocks: Mapping[str, np.ndarray]
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return self.true - self.claimed
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        return np.isfinite(self.allowance) & np.isfinite(self.true)
+
+    @cached_property
+    def wrong(self) -> np.ndarray:
+        return self.measured & ~(np.abs(self.missing) <= self.allowance)
+
+    @cached_property
+    def culprits(self) -> np.ndarray:
+        """The entries that are wrong at any point."""
+        return np.flatnonzero(self.wrong.any(axis=0))
+
+    @cached_property
+    def share_wrong(self) -> float:
+        return len(self.culprits) / max(self.measured.any(axis=0).sum(), 1)
+
+    @cached_property
+    def tolerance(self) -> np.ndarray:
+        """How closely a story must fit: one that explains 99.99% of an error will do."""
+        size = np.abs(self.true)
+        leftover = 1e-4 * np.minimum(np.abs(self.missing), size)
+        return 2 * self.allowance + leftover + 1e-15 * size + 1e-300
+
+    def cured_by(self, repaired: np.ndarray, where: np.ndarray) -> bool:
+        return bool(np.all((np.abs(repaired - self.true) <= self.tolerance)[where]))
+
+    def fit(self, base: np.ndarray, terms: list[np.ndarray], where: np.ndarray) -> list[float]:
+        """Return the c for which true = base + Σ cᵢ termᵢ, or [] if there is none."""
+        if np.sum(self.wrong & where) <= len(terms):
+            return []  # so few numbers would fit any story
+        weights = self.tolerance[where].min() / self.tolerance[where]
+        design = np.column_stack([term[where] * weights for term in terms])
+        sizes = np.abs(design).max(axis=0)
+        if not np.all(np.isfinite(sizes) & (sizes > 0)):
+            return []
+        c = np.linalg.lstsq(design / sizes, (self.true - base)[where] * weights)[0] / sizes
+        return list(c) if self.cured_by(base + np.tensordot(c, terms, axes=1), where) else []
+
+    def factor(self, where: np.ndarray) -> float | None:
+        """Return claimed / true, if that is one constant."""
+        if np.sum(self.wrong & where) == 1:  # one number is evidence only of a familiar factor
+            factors = (sign * f for f, _ in _familiar_factors(self.rows) for sign in (1, -1))
+            return next((f for f in (-1, *factors) if self.cured_by(self.claimed / f, where)), None)
+        c = self.fit(np.zeros_like(self.true), [self.claimed], where)
+        return 1 / c[0] if c and not self.cured_by(np.zeros_like(self.true), where) else None
+
+    def describe(self, entries: np.ndarray) -> str:
+        """Name some entries: by their block if they fill it, otherwise the first few."""
+        for block, indices in self.blocks.items():
+            if 1 < len(entries) == indices.size and np.isin(entries, indices).all():
+                return f"all of {block}"
+        named = [self.name(int(entry)) for entry in entries[:4]]
+        if len(entries) > 4:
+            named[3] = f"{len(entries) - 3:,} more"
+        return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+
+
+def _not_finite(errors: _Errors) -> Diagnosis | None:
+    broken = np.flatnonzero(~np.isfinite(errors.claimed).all(axis=0))
+    if not len(broken):
+        return None
+    what = "NaN" if np.isnan(errors.claimed).any() else "infinite"
+    return Diagnosis(
+        "not_finite",
+        f"The gradient is {what} in {errors.describe(broken)}: look for 0/0, the log or root "
+        "of zero or less, or an exp that overflows.",
+    )
+
+
+def _no_pattern_to_read(errors: _Errors) -> Diagnosis | None:
+    if not len(errors.culprits):
+        return Diagnosis("other", "No single entry is further off than rounding allows.")
+    if errors.claimed.any():
+        return None
+    return Diagnosis(
+        "other",
+        "The gradient is zero in every entry, but the function is not flat: look for a result "
+        "that is never filled in, or one stored in an integer array.",
+    )
+
+
+def _sign(errors: _Errors) -> Diagnosis | None:
+    if not errors.cured_by(-errors.claimed, errors.measured):
+        return None
+    return Diagnosis(
+        "sign",
+        "The sign is flipped: look for a difference taken the wrong way round (y − ŷ for ŷ − y), "
+        "or a minus lost in the chain rule.",
+    )
+
+
+def _scale(errors: _Errors) -> Diagnosis | None:
+    factor = errors.factor(errors.measured)
+    if factor is None:
+        return None
+    times = f"The gradient is {_digits(factor)} times the true one"
+    flipped = "the sign is flipped, and " if factor < 0 else ""
+    for familiar, hint in _familiar_factors(errors.rows):
+        if errors.cured_by(errors.claimed / math.copysign(familiar, factor), errors.measured):
+            return Diagnosis("scale", f"{times}: {flipped}{hint}.")
+    if abs(factor - 1) <= SUBTLE:
+        return Diagnosis("subtle", f"{times}: look for a rounded constant, or n − 1 for n.")
+    return Diagnosis("scale", f"{times}: {flipped}{_guess_at(abs(factor))}.")
+
+
+def _familiar_factors(rows: int | None) -> Iterator[tuple[float, str]]:
+    yield 2, "the loss has a ½ that the gradient lacks, or a 2 is counted twice"
+    yield 0.5, "the 2 from differentiating a square is missing, or a ½ is applied twice"
+    if rows and rows > 1:
+        yield rows, f"the loss is a mean over {rows:,} rows, but the gradient is a sum"
+        yield 1 / rows, f"it is divided by the row count, {rows:,}, once too often"
+        yield rows / (rows - 1), f"it divides by m − 1 where the loss divides by m = {rows:,} rows"
+        yield (rows - 1) / rows, f"it divides by m = {rows:,} rows where the loss divides by m − 1"
+        yield 2 * rows, f"it lacks both a ½ and the division by the row count, {rows:,}"
+        yield rows / 2, f"it lacks both a 2 and the division by the row count, {rows:,}"
+    for factor in (math.log(2), math.log(10)):
+        for either_way in (factor, 1 / factor):
+            yield either_way, "the loss and the gradient take logarithms to different bases"
+    for factor in (180 / math.pi, math.pi / 180):
+        yield factor, "one of the loss and the gradient works in degrees, the other in radians"
+
+
+def _guess_at(factor: float) -> str:
+    """Suggest a cause for a positive factor, without knowing the row count."""
+
+    def whole(number: float) -> bool:
+        return number > 2.5 and abs(number - round(number)) < min(1e-5 * number, 0.01)
+
+    if whole(factor):
+        return f"if {factor:,.0f} is the row count, the loss is a mean but the gradient a sum"
+    if whole(1 / factor):
+        return f"if {1 / factor:,.0f} is the row count, the gradient divides by it once too often"
+    if factor != 1 and whole(count := max(factor, 1) / abs(factor - 1)):
+        return f"one side divides by {count:,.0f} and the other by {count - 1:,.0f}"
+    return "a constant factor is missing or extra, perhaps an inner derivative of the chain rule"
+
+
+def _digits(factor: float) -> str:
+    if abs(factor - 1) < 1e-4:
+        return f"1 {'+' if factor > 1 else '−'} {abs(factor - 1):.2g}"
+    return f"{factor:.6g}"
+
+
+def _transposed(errors: _Errors) -> Diagnosis | None:
+    for block, indices in errors.blocks.items():
+        if indices.ndim != 2:
+            continue
+        for order in (indices.T, indices.reshape(indices.shape[::-1]).T):
+            repaired = errors.claimed.copy()
+            repaired[:, indices.ravel()] = errors.claimed[:, order.ravel()]
+            if errors.cured_by(repaired, errors.measured):
+                return Diagnosis(
+                    "permuted",
+                    f"The values are right, but {block} is transposed: check which index runs "
+                    "over rows, and the order of any reshape or ravel.",
+                )
+    return None
+
+
+def _permuted(errors: _Errors) -> Diagnosis | None:
+    culprits = errors.culprits
+    if len(culprits) < 2:
+        return None
+    repaired = errors.claimed.copy()
+    for point, wrong in enumerate(errors.wrong):  # pair the values off, smallest with smallest
+        places = np.flatnonzero(wrong)[np.argsort(errors.true[point, wrong])]
+        repaired[point, places] = np.sort(errors.claimed[point, wrong])
+    if not errors.cured_by(repaired, errors.measured):
+        return None
+    how = "swapped" if len(culprits) == 2 else "in the wrong order"
+    return Diagnosis(
+        "permuted",
+        f"The values are right, but those of {errors.describe(culprits)} are {how}: "
+        "return the derivatives in the order of the parameters.",
+    )
+
+
+def _part_scaled(errors: _Errors) -> Diagnosis | None:
+    """Some entries are right, and the others are zero or share one factor."""
+    if errors.share_wrong == 1 or _is_subtle(errors):
+        return None
+    if not errors.claimed[errors.wrong].any():
+        problem = "it is zero there, so that derivative is never filled in"
+    elif errors.cured_by(-errors.claimed, errors.wrong):
+        problem = "its sign is flipped there"
+    elif factor := errors.factor(errors.wrong):
+        problem = f"there it is {_digits(factor)} times the true value"
+    else:
+        return None
+    return Diagnosis(
+        "component", f"The gradient is wrong only in {errors.describe(errors.culprits)}: {problem}."
+    )
+
+
+def _missing_term(errors: _Errors) -> Diagnosis | None:
+    x, ones = errors.x, np.ones_like(errors.x)
+    if len(errors.culprits) == 1 and errors.share_wrong < 1:
+        return None
+    stories = [([x], "{:.4g}·x", "an L2 penalty (weight decay)")]
+    if errors.share_wrong > 0.5:
+        stories += [
+            ([ones], "{:.4g}", "a term linear in x"),
+            ([np.sign(x)], "{:.4g}·sign(x)", "an L1 penalty"),
+            ([1 / x], "{:.4g}/x", "a logarithm (a barrier or a log-variance)"),
+            ([x**2], "{:.4g}·x²", "a cubic term"),
+            ([x**3], "{:.4g}·x³", "a quartic term"),
+            ([x, ones], "{:.4g}·x {:+.4g}", "a penalty that is not centred on zero"),
+            ([x, np.sign(x)], "{:.4g}·x {:+.4g}·sign(x)", "an elastic-net penalty"),
+        ]
+    for terms, formula, source in stories:
+        # A penalty often spares some entries, such as the intercept: so fit only the wrong ones.
+        if c := errors.fit(errors.claimed, terms, errors.wrong):
+            place = f" in {errors.describe(errors.culprits)}" if errors.share_wrong < 1 else ""
+            return Diagnosis(
+                "missing_term",
+                f"Adding {formula.format(*c)}{place} would make the gradient right: the "
+                f"derivative of {source} is left out, or has the wrong weight.",
+            )
+    return None
+
+
+def _scale_beside_penalty(errors: _Errors) -> Diagnosis | None:
+    """The penalty's derivative is right, and the rest is off by a factor."""
+    spare_intercept = errors.x * (np.arange(errors.x.shape[1]) > 0)
+    for penalty in (errors.x, spare_intercept):
+        c = errors.fit(np.zeros_like(penalty), [errors.claimed, penalty], errors.measured)
+        if c and len(errors.culprits) > 2 and c[0] and abs(1 / c[0] - 1) > SUBTLE:
+            return Diagnosis(
+                "sign" if abs(c[0] + 1) < 1e-4 else "scale",
+                f"Apart from a penalty proportional to x, the gradient is {_digits(1 / c[0])} "
+                "times the true one: check the sign and the constant in front of the data term.",
+            )
+    return None
+
+
+def _is_subtle(errors: _Errors) -> bool:
+    size = np.abs(np.where(errors.measured, errors.true, 0))
+    if errors.share_wrong > 0.5:  # an error spread over the whole gradient is judged against it
+        size = size.max(axis=1, keepdims=True)
+    return bool(np.all((np.abs(errors.missing) <= SUBTLE * size + errors.allowance)[errors.wrong]))
+
+
+def _subtle(errors: _Errors) -> Diagnosis | None:
+    if not _is_subtle(errors):
+        return None
+    size = np.abs(errors.missing[errors.wrong]).max() / np.abs(errors.true[errors.wrong]).max()
+    return Diagnosis(
+        "subtle",
+        f"The gradient is close, but off by about {size:.0e} of its size in "
+        f"{errors.describe(errors.culprits)}: look for a rounded constant, an epsilon on one "
+        "side only, a step done in lower precision, or a small term left out.",
+    )
+
+
+def _component(errors: _Errors) -> Diagnosis | None:
+    culprits = errors.culprits
+    in_one_block = any(np.isin(culprits, indices).all() for indices in errors.blocks.values())
+    if errors.share_wrong > 0.5 and not (in_one_block and _other_blocks_are_right(errors)):
+        return None
+    return Diagnosis(
+        "component",
+        f"The gradient is wrong only in {errors.describe(culprits)}: derive that part again.",
+    )
+
+
+def _other_blocks_are_right(errors: _Errors) -> bool:
+    return len(errors.blocks) > 1 and errors.share_wrong < 1
+
+
+def _other(errors: _Errors) -> Diagnosis:
+    return Diagnosis(
+        "other",
+        f"The gradient is wrong in {errors.describe(errors.culprits)}, and no sign, factor or "
+        "penalty explains it: go through the chain rule one step at a time, looking for a "
+        "missing inner derivative or a missing half of a product rule.",
+    )
+
+
+_RULES = (
+    _not_finite,
+    _no_pattern_to_read,
+    _sign,
+    _scale,
+    _transposed,
+    _permuted,
+    _part_scaled,
+    _missing_term,
+    _scale_beside_penalty,
+    _subtle,
+    _component,
+    _other,
+)
