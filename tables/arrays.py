@@ -1,0 +1,38 @@
+"""Check an array of numbers in about the time that it takes to read it once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.errors import InputError
+
+_BLOCK = 2**16  # entries
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+
+
+def incomplete_rows(X: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:
+    """Return the indices of the rows of a matrix that hold NaN. Refuse inf."""
+    # A sum is finite only if every term is, and BLAS adds at the speed of memory.
+    with np.errstate(all="ignore"):
+        if X.flags.c_contiguous or X.flags.f_contiguous:
+            flat = X.ravel("K")
+            total = flat @ flat
+        else:
+            total = X.sum()
+    if np.isfinite(total):
+        return np.empty(0, int)
+
+    found, step = [], max(1, _BLOCK // X.shape[1])
+    for start in range(0, len(X), step):
+        rows = start + np.flatnonzero(~np.isfinite(X[start : start + step]).all(axis=1))
+        if len(infinite := np.argwhere(np.isinf(X[rows]))):
+            row, column = infinite[0]
+            raise InputError(
+                f"{source}, row {rows[row] + 1}, column {names[column]!r}: the value is infinite. "
+                "Correct it, or make it NaN to drop the row."
+            )
+        found.append(rows)
+    return np.concatenate(found)

@@ -1,0 +1,120 @@
+"""What one cell of text could be: nothing, a number, a date or a word."""
+
+import re
+import unicodedata
+from enum import Enum, auto
+from typing import NamedTuple
+
+MISSING = frozenset({"", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "<na>", "nat", "\\n"})
+# Among numbers these mean "no value". Among labels, "none" or "-" may well be a category.
+NO_NUMBER = MISSING | {"-", "--", "---", "–", "—", ".", "..", "...", ":", "none", "missing"}
+NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+
+_CURRENCY = r"(?:[A-Z]{1,2})?\$|[£¥€₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł"
+_NUMERAL = re.compile(
+    rf"""(?P<bracket>\()? (?P<sign>[-+])?
+    (?: (?P<before>{_CURRENCY}) [ ]? (?P<late_sign>[-+])? )?
+    (?P<digits> [.,]?\d (?:[\d.,' ]*[\d.])? ) (?P<exponent> [eE][-+]?\d+ )?
+    (?: [ ]? (?: (?P<after>{_CURRENCY})
+               | (?P<unit> [%‰] | °[ ]?[CF]? | (?!(?:st|nd|rd|th)$) [^\W\d_][\w/]{{0,7}} ) ) )?
+    (?P<trailing_minus>-)? (?(bracket)\))""",
+    re.VERBOSE,
+)
+_DIGITS = {  # by decimal mark; 12,34,567 is how India groups
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}((,\d{3})+|([ ']\d{3})+)|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}((\.\d{3})+|([ ']\d{3})+))(,\d+)?"),
+}
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d(:?\d\d)?)?"
+_DATE = re.compile(
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})|(19|20)\d\d[-/][01]\d"
+    rf"|(\d\d?[- ])?{_MONTH}[- ,]+(\d\d?,? )?\d{{2,4}}|\d\d?[- ]{_MONTH}|\d{{8}}t\d{{6}})"
+    rf"(,?[ t]{_TIME})?|{_TIME}",
+    re.IGNORECASE,
+)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
+_TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | str.maketrans("−–’", "--'")
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    MISSING = auto()
+    VALUE = auto()  # a number or a date
+    NUMBERLIKE = auto()  # "12 kg", "1.2x", "2nd floor": could be data, a typo or a name
+    WORD = auto()
+
+
+class Numeral(NamedTuple):
+    """A number as someone wrote it. Its value depends on which mark is the decimal one."""
+
+    sign: str
+    digits: str
+    exponent: str
+    currency: str
+    unit: str
+
+    def allows(self, decimal: str) -> bool:
+        return _DIGITS[decimal].fullmatch(self.digits) is not None
+
+    def value(self, decimal: str) -> float:
+        whole, _, fraction = self.digits.partition(decimal)
+        whole = "".join(filter(str.isdigit, whole))
+        return float(f"{self.sign}{whole}.{fraction}{self.exponent}")
+
+    @property
+    def shows(self) -> str | None:
+        """Return the decimal mark, if only one fits: "1,5" shows a comma, "1,500" shows none."""
+        point, comma = self.allows("."), self.allows(",")
+        return None if point == comma else "." if point else ","
+
+
+def tidy(text: str) -> str:
+    """Remove the differences that a reader cannot see."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def fold(text: str) -> str:
+    """Return a key that is equal for two spellings of one name or label."""
+    key = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def parse_numeral(text: str) -> Numeral | None:
+    match = _NUMERAL.fullmatch(tidy(text).translate(_TO_ASCII))
+    if match is None:
+        return None
+    part = match.groupdict("")
+    signs = part["bracket"] + part["sign"] + part["late_sign"] + part["trailing_minus"]
+    numeral = Numeral(
+        sign="" if signs in ("", "+") else "-",
+        digits=part["digits"],
+        exponent=part["exponent"],
+        currency=part["before"] or part["after"],
+        unit=part["unit"],
+    )
+    return numeral if len(signs) <= 1 and (numeral.allows(".") or numeral.allows(",")) else None
+
+
+def is_infinite(text: str) -> bool:
+    return fold(text).lstrip("+-") in ("inf", "infinity", "∞")
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(tidy(text)) is not None
+
+
+def kind_of(text: str) -> Kind:
+    key = fold(text)
+    if key in NO_NUMBER:
+        return Kind.MISSING if key else Kind.EMPTY
+    numeral = parse_numeral(text)
+    if (numeral and not numeral.unit[:1].isalpha()) or is_date(text) or is_infinite(text):
+        return Kind.VALUE
+    return Kind.NUMBERLIKE if re.match(r"[-+<>~]?[.,]?\d", key) else Kind.WORD
+
+
+def as_text(cell: object) -> str:
+    """Return any cell as text; 2.0 is "2", as a spreadsheet shows it."""
+    if cell is None or cell != cell:
+        return ""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

@@ -1,0 +1,114 @@
+"""Turn data in memory into a table, without importing the library that it came from."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError
+from .table import Table
+
+
+def has_names(data: Any) -> bool:
+    """Tell a frame, a dict of columns or a list of records from a bare array."""
+    if isinstance(data, list | tuple):
+        return bool(data) and all(isinstance(row, Mapping) for row in data)
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def table_from_memory(data: Any, source: str) -> Table:
+    if not has_names(data) or isinstance(data, np.ndarray):
+        table = table_from_array(to_array(data, source), source)
+        if name := series_name(data):
+            table.header = [name]
+        return table
+    if isinstance(data, list | tuple):
+        names = dict.fromkeys(name for row in data for name in row)
+        data = {name: [row.get(name) for row in data] for name in names}
+    if hasattr(data, "collect"):  # a lazy polars frame
+        data = data.collect()
+    if hasattr(data, "items"):
+        return _table_from_columns(data.items(), source)
+    names = getattr(data, "column_names", data.columns)  # pyarrow, polars
+    return _table_from_columns(((name, data[name]) for name in names), source)
+
+
+def series_name(data: Any) -> str | None:
+    name = getattr(data, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def table_from_array(array: np.ndarray, source: str) -> Table:
+    if array.dtype.names:
+        return _table_from_columns(((name, array[name]) for name in array.dtype.names), source)
+    return Table(source, [_cells(column) for column in as_matrix(array, source).T])
+
+
+def as_matrix(array: np.ndarray, source: str) -> np.ndarray:
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise InputError(
+            f"The shape of {source} is {array.shape}. "
+            "It needs one row per example and one column per feature, and at least one of each."
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def to_array(data: Any, source: str) -> np.ndarray:
+    """Return a NumPy array, sharing memory with `data` where possible."""
+    if hasattr(data, "toarray") or getattr(data, "is_sparse", False):
+        raise InputError(f"Cannot use {source}: it is sparse. Make it a dense array first.")
+    if hasattr(data, "detach"):  # a torch tensor; NumPy has no bfloat16
+        data = data.detach().cpu()
+        data = (data.float() if "bfloat" in str(data.dtype) else data).numpy(force=True)
+    elif isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+    elif hasattr(data, "isna") and data.ndim == 1 and not isinstance(data.dtype, np.dtype):
+        numeric = data.dtype.kind in "iuf"  # pandas' own types have their own missing value
+        data = data.to_numpy(float if numeric else object, na_value=np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"The rows of {source} differ in length. Give each the same.") from None
+    if array.dtype.kind == "U" and isinstance(data, list | tuple):
+        return np.array(data, object)  # or NumPy would turn the numbers among them into text
+    if array.dtype.kind == "V" and array.dtype.names is None:  # JAX's bfloat16
+        return array.astype(np.float32)
+    if array.dtype.kind == "c":
+        raise InputError(f"There are complex numbers in {source}. Pass their real parts.")
+    if array.ndim == 0 and array.dtype == object and data is not None:
+        raise InputError(
+            f"Cannot use a {type(data).__name__} as {source}. "
+            "Pass a path, a data frame, a dict of columns, a list or an array."
+        )
+    return array
+
+
+def _table_from_columns(items: Iterable[tuple[Any, Any]], source: str) -> Table:
+    labels, columns = [], []
+    for label, values in items:
+        array = np.atleast_1d(to_array(values, f"column {label!r}"))
+        if array.size != len(array):
+            raise InputError(f"Column {label!r} has shape {array.shape}. Give one value per row.")
+        if columns and len(array) != len(columns[0]):
+            raise InputError(
+                f"Columns {labels[0]!r} and {label!r} differ in length "
+                f"({len(columns[0])} and {len(array)}). Give one value per row."
+            )
+        labels.append(label)
+        columns.append(_cells(array.reshape(-1)))
+    numbered = labels == list(range(len(labels)))  # pandas' default labels are no names
+    return Table(source, columns, None if numbered else [str(label) for label in labels])
+
+
+def _cells(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "iuf":
+        return values.astype(float, copy=False)
+    if values.dtype.kind == "b":
+        return values
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s")
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, errors="backslashreplace")
+    return (values.astype(str) if values.dtype.kind == "M" else values).astype(object, copy=False)

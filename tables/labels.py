@@ -1,0 +1,66 @@
+"""Read a column as labels, with one spelling for each."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from .cells import MISSING, as_text, fold, tidy
+
+
+@dataclass(frozen=True)
+class Labels:
+    levels: list[str]  # in alphabetical order
+    codes: np.ndarray  # each row's index into levels, or -1 if it is missing
+    respelled: dict[str, str]  # the spellings that were merged into another
+
+    def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.bincount(self.codes[rows] + 1, minlength=len(self.levels) + 1)[1:]
+
+    def notes(self, name: str) -> list[str]:
+        """Report the spellings that were merged, and labels that look like a slip of the hand."""
+        notes = []
+        if self.respelled:
+            merged = [f"{old!r} as {new!r}" for old, new in self.respelled.items()]
+            notes.append(f"In {name!r}, read {', '.join(merged[:5])}.")
+        counts = dict(zip(self.levels, self.counts(), strict=True))
+        common = [level for level in self.levels if counts[level] >= 10][:100]
+        for rare in [level for level in self.levels if counts[level] == 1][:100]:
+            for near in get_close_matches(rare, common, n=1, cutoff=0.8):
+                notes.append(f"In {name!r}, {rare!r} occurs only once. Is it a typo for {near!r}?")
+        return notes[:5]
+
+
+def distinct(cells: np.ndarray) -> tuple[list, np.ndarray]:
+    """Return the different cells, and each row's index into them. The last cell is None."""
+    import pandas as pd  # only for text, so that numeric arrays never wait for it
+
+    try:
+        codes, values = pd.factorize(cells)
+    except TypeError:  # cells that are lists or dicts
+        codes, values = pd.factorize(np.array([as_text(cell) for cell in cells], object))
+    return [*values.tolist(), None], np.where(codes < 0, len(values), codes)
+
+
+def read_labels(cells: np.ndarray) -> Labels:
+    values, codes = distinct(cells)
+    texts = [tidy(as_text(value)) for value in values]
+    keys = [fold(text) for text in texts]
+    spelling: dict[str, str] = {}
+    for i in np.argsort(-np.bincount(codes, minlength=len(values)), kind="stable"):
+        if keys[i] not in MISSING:
+            spelling.setdefault(keys[i], texts[i])  # the most common one
+    rank = {key: i for i, key in enumerate(sorted(spelling, key=_order))}
+    return Labels(
+        levels=[spelling[key] for key in rank],
+        codes=np.array([rank.get(key, -1) for key in keys])[codes],
+        respelled={
+            text: spelling[key]
+            for text, key in zip(texts, keys, strict=True)
+            if spelling.get(key, text) != text
+        },
+    )
+
+
+def _order(key: str) -> tuple[float, str]:
+    return (int(key) if key.isdecimal() else np.inf), key  # 2 before 10

@@ -1,0 +1,77 @@
+"""Choose the separator that cuts a text into the most plausible table."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from ..core.errors import InputError
+from .cells import Kind, fold, kind_of
+from .table import Reading
+
+SPACES = r"\s+"
+GAPS = r"\s{2,}|\t"  # aligned columns whose labels hold single spaces
+NONE = "\x1f"  # a table of one column
+_CANDIDATES = ("\t", ";", "|", ",", SPACES, GAPS)  # of two that fit equally, the earlier wins
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES, SPACES: SPACES}
+
+
+def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line number and its cells."""
+    delimiter = {SPACES: " ", GAPS: NONE}.get(sep, sep)
+    if delimiter != sep:
+        lines = (re.sub(sep, delimiter, line.strip()) for line in lines)
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+    for cells in reader:
+        yield line, cells
+        line = reader.line_num + 1
+
+
+def choose_separator(text: str, reading: Reading) -> str:
+    if reading.sep is not None:
+        sep = _SPELLED_OUT.get(reading.sep, reading.sep)
+        if sep != SPACES and (len(sep) != 1 or sep in '"\r\n'):
+            raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
+        return sep
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's convention
+        return declared[1]
+    lines = list(islice(io.StringIO(text), reading.skip, reading.skip + 100))
+    if lines and reading.known_names == {fold(lines[0].strip().strip('"'))}:
+        return NONE  # "area\n52,5" is one column, when area is the one that we need
+    scores = {sep: _plausibility(lines, sep) for sep in _CANDIDATES if _occurs(sep, lines)}
+    best = max(scores, key=scores.__getitem__, default=NONE)
+    return best if scores.get(best) else NONE
+
+
+def _occurs(sep: str, lines: list[str]) -> bool:
+    return any(re.search(sep, line.strip()) if len(sep) > 1 else sep in line for line in lines)
+
+
+def _plausibility(lines: list[str], sep: str) -> float:
+    """Score a point for each row of the usual length, and two more if its cells are whole."""
+    try:
+        rows = [cells for _, cells in split_rows(lines, sep) if any(cells)]
+    except csv.Error:
+        return 0
+    with_digits = [cells for cells in rows if re.search(r"\d", "".join(cells))] or rows
+    lengths = Counter(map(len, with_digits))
+    width = max(lengths, key=lambda length: (lengths[length], length), default=1)
+    if width == 1:
+        return 0
+    fitting = [cells for cells in rows if len(cells) == width]
+    score = sum(1 if any(map(_is_uncut, cells[:20])) else 3 for cells in fitting)
+    # Words in a title or a label can line up by chance; a mark on every line does not.
+    return score * (0.9 if sep in (SPACES, GAPS) else 1)
+
+
+def _is_uncut(cell: str) -> bool:
+    """Tell whether a cell still holds several values, as "51;47" does."""
+
+    def values(pattern: str) -> int:
+        return sum(kind_of(piece) is Kind.VALUE for piece in re.split(pattern, cell)[:20])
+
+    if not re.search(r"[\s;|,]", cell) or kind_of(cell) is Kind.VALUE:
+        return False
+    return values(r"[\t;|]|,(?!\d+ ?\w+$)") > 0 or values(r"\s+") > 1

@@ -1,0 +1,93 @@
+"""Remove the rows among the data that are not data: blanks, headings, footnotes and totals."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from .cells import Kind, as_text, fold, kind_of
+from .table import Table, count
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計):?")
+_MEAN = re.compile(r"(mean|average|avg):?")
+
+
+def without_stray_rows(table: Table, *, keep_doubtful: bool) -> Table:
+    """With `keep_doubtful`, a lone label stays a row: it is owed a prediction."""
+    empty, headings = [], []
+    for row in _rows_without_numbers(table):
+        keys = _keys(table, row)
+        if not any(keys):
+            empty.append(row)
+        elif _is_heading(keys, table, keep_doubtful):
+            headings.append(row)
+    if headings:
+        table.notes.append(f"Skipped {table.place(headings)}: text among the data.")
+    if inner := [row for n, row in enumerate(reversed(empty), 1) if row != len(table) - n]:
+        table.notes.append(
+            f"Skipped {count(len(inner), 'empty row')} ({table.place(inner[::-1])})."
+        )
+    table = _without(table, empty + headings)
+
+    while len(table) > 2 and _ends_in_summary(table):
+        table.notes.append(f"Skipped {table.place([-1])}: it sums up the rows above.")
+        table = _without(table, [len(table) - 1])
+    return table
+
+
+def _without(table: Table, rows: list[int]) -> Table:
+    remaining = len(table) - len(rows)
+    keep = slice(remaining)  # a view, when only the last rows go
+    if rows and min(rows) < remaining:
+        keep = np.delete(np.arange(len(table)), rows)
+    lines = None if table.lines is None else table.lines[keep]
+    return replace(table, columns=[cells[keep] for cells in table.columns], lines=lines)
+
+
+def _keys(table: Table, row: int) -> list[str]:
+    return [fold(as_text(cells[row])) for cells in table.columns]
+
+
+def _rows_without_numbers(table: Table) -> list[int]:
+    rows = None
+    for cells in sorted(table.columns, key=lambda cells: cells.dtype == object):  # cheapest first
+        candidates = cells if rows is None else cells[rows]
+        if cells.dtype == object:
+            texts = [as_text(cell) for cell in candidates]
+            is_value = {text: kind_of(text) is Kind.VALUE for text in set(texts)}
+            found = np.flatnonzero([not is_value[text] for text in texts])
+        else:
+            found = np.flatnonzero(np.isnan(candidates))
+        rows = found if rows is None else rows[found]
+    return [] if rows is None else rows.tolist()
+
+
+def _is_heading(keys: list[str], table: Table, keep_doubtful: bool) -> bool:
+    """Tell a repeated header, a section title or a footnote from a row with missing values."""
+    filled = [key for key in keys if key]
+    if filled == [fold(name) for name in table.header or () if fold(name)]:
+        return True
+    if filled[0].startswith(("#", "```")) and kind_of(filled[0]) is Kind.WORD:
+        return len(filled) < len(keys) or len(keys) == 1
+    if kind_of(filled[0]) is Kind.MISSING or 2 * len(filled) > len(keys):
+        return False
+    cells = table.columns[keys.index(filled[0])]
+    above = [as_text(cell) for cell in cells[:100]]
+    if 2 * sum(kind_of(text) is Kind.VALUE for text in above) >= len(above):
+        return True
+    return not keep_doubtful and [fold(text) for text in above].count(filled[0]) <= 1
+
+
+def _ends_in_summary(table: Table) -> bool:
+    keys = _keys(table, len(table) - 1)
+    label = next((key for key in keys if key), "")
+    if _TOTAL.fullmatch(label) or _MEAN.fullmatch(label):
+        above = table.columns[keys.index(label)][-1000:-1]
+        labels = [fold(as_text(cell)) for cell in above]
+        # "Average" is also a grade, but not in a column where nothing else repeats.
+        unique = len(set(labels)) == len(labels) or kind_of(labels[0]) is Kind.VALUE
+        return label not in labels and (unique or _TOTAL.fullmatch(label) is not None)
+    if all(keys) or len(table) < 5:
+        return False
+    filled = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1]) and c[-1]]
+    return bool(filled) and all(np.isclose(np.nansum(c[:-1]), c[-1], rtol=1e-9) for c in filled)
