@@ -1,0 +1,88 @@
+"""Measure one line's slope as cheaply as will settle the claim about it.
+
+Close agreement does not happen by chance, so two calls of f are usually enough to accept.
+Disagreement has many innocent causes, so anything else goes to the ladder.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .ladder import BOTH, LEFT, RIGHT, Ladder
+from .objective import Line
+from .slope import Claim, Slope
+
+
+def measure(line: Line, claim: Claim) -> Slope:
+    # The textbook step for a central difference. Relative to what? A small x may be in small
+    # units, or merely close to zero, so try both.
+    relative = 1.6 * max(line.f.eps, line.f.input_eps) ** (1 / 3)
+    sizes = [line.size, line.reach] if 0 < line.size < 0.1 else [line.size or line.reach]
+    ladders = [Ladder(line, relative * size) for size in sizes]
+
+    slope = Slope.unknown(len(claim.value))
+    unmoved = claim.value == 0
+    for ladder in ladders:
+        slope = slope.where(slope.known, _central_difference(ladder, claim))
+        unmoved &= _change(ladder) == 0
+        if np.all(slope.known | unmoved):
+            break
+    if unmoved.any():
+        slope = _no_slope(line).where(unmoved, slope)
+
+    outputs = np.flatnonzero(~slope.known)
+    if len(outputs):
+        too_short = _change(ladders[0]) < 1e4 * line.f.rounding(line.value)
+        ladder = ladders[-1 if too_short[outputs].all() else 0]
+        ladder.keep_only(outputs)
+        slope.put(outputs, _with_care(ladder, claim[outputs]))
+    return slope
+
+
+def _change(ladder: Ladder) -> np.ndarray:
+    """Return how far f moves over the first step, on whichever sides it has a value."""
+    return np.fmax(*(np.abs(ladder.rise(side * ladder.first_step)[1]) for side in BOTH))
+
+
+def _central_difference(ladder: Ladder, claim: Claim) -> Slope:
+    """Return (φ(h) − φ(−h)) / 2h where that confirms the claim."""
+    h = ladder.first_step
+    (before, fall), (after, rise) = ladder.rise(-h), ladder.rise(h)
+    slope = Slope.of((rise - fall) / (after - before), ladder.line.f.rounding(ladder.centre) / h, h)
+    straight = np.abs(rise + fall) < 1e-3 * np.abs(rise - fall)  # not so at a kink
+    confirmed = straight & claim.confirmed_by(slope.value, slope.error)
+    return slope.where(confirmed, Slope.unknown(len(rise)))
+
+
+def _no_slope(line: Line) -> Slope:
+    """Return zero for the outputs that even a long step leaves untouched."""
+    far = Ladder(line, 0.7 * line.reach)
+    error = line.f.rounding(line.value) / far.first_step
+    slope = Slope.of(np.zeros_like(error), error, far.first_step)
+    return slope.where(_change(far) == 0, Slope.unknown(len(error)))
+
+
+def _with_care(ladder: Ladder, claim: Claim) -> Slope:
+    """Use both sides of x if f is smooth across it, and otherwise each side alone."""
+    open_sides = [
+        s for s in (LEFT, RIGHT) if np.isfinite(ladder.rise(s[0] * ladder.first_step)[1]).all()
+    ]
+    if len(open_sides) == 1:  # at a bound, or near the edge of f's domain
+        slope = ladder.measure(claim, open_sides[0])
+        if claim.confirmed_by(slope.value, slope.error).all():
+            return slope
+
+    central = ladder.measure(claim, BOTH)
+    if np.all((central.error < 1e-5 * np.abs(central.value)) | ladder.window(0, BOTH).clean):
+        return central
+
+    left, right = ladder.measure(claim, LEFT), ladder.measure(claim, RIGHT)
+    best = central
+    for side in (left, right):
+        best = side.where(side.error < best.error, best)
+
+    # At a kink, any slope between the two sides is a fair convention.
+    gap = np.abs(right.value - left.value)
+    kink = (gap > 2 * (left.error + right.error)) & (gap < 8 * central.error)
+    between = replace(central, value=(left.value + right.value) / 2, error=0.75 * gap, kink=kink)
+    return between.where(kink, best)
