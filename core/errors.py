@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 
 
 class TrigradError(Exception):
@@ -24,3 +25,11 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
     return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Return the value as an int, or say what `name` must be."""
+    is_whole = isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
+    if not is_whole or int(value) < least:  # pyright: ignore[reportArgumentType]
+        raise InputError(f"{name} must be a whole number, {least} or more, but is {value!r}.")
+    return int(value)  # pyright: ignore[reportArgumentType]

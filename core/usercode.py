@@ -45,3 +45,8 @@ def blame(error: BaseException, file: str | None) -> str:
         return summary
     frame = frames[-1]
     return f"{Path(frame.filename).name}, line {frame.lineno}:\n    {frame.line}\n{summary}"
+
+
+def source_file(function: object) -> str | None:
+    """Return the file in which a function or method was written."""
+    return getattr(getattr(function, "__code__", None), "co_filename", None)

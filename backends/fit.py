@@ -1,0 +1,149 @@
+"""`fit` and `make_trainer`: data in, a trained model or a trainer out."""
+
+import warnings
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..core.descent import Descent, Progress, Run
+from ..core.models import ModelLike, find_model
+from ..core.options import Options
+from ..core.problem import SAMPLE_ROWS, Problem, prepare
+from ..core.result import Fit
+from ..core.timing import Timing, steady_speed
+from ..core.trainer import Trainer
+from ..tables.load import load_dataset
+from .lookup import Backend, build, find_backend
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    model: ModelLike | None = None,
+    backend: Backend = "numpy",
+    mode: str = "tuned",
+    lr: float | None = None,
+    steps: int | None = None,
+    theta0: Any = None,
+    scale: str = "auto",
+    degree: int = 1,
+    intercept: bool = True,
+    l2: float = 0.0,
+    dtype: Any = "float64",
+    threads: int | None = None,
+    record_every: int | None = None,
+    seed: int = 0,
+    timed: bool = False,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Fit:
+    """Train a model by batch gradient descent on one backend.
+
+    X is an array, a frame or a file. `reading` takes `target`, `features` and the other options
+    of `load_table`. With timed=True the backend's speed is measured too, as `fit.timing`.
+    Ctrl-C ends the descent and returns the result so far.
+    """
+    options = Options(
+        lr, steps, theta0, scale, degree, intercept, l2, dtype, threads, record_every, seed
+    )
+    runner = Runner(backend, mode)
+    problem = with_best_start(pose(X, y, model, options, reading), runner.backend)
+    result = runner.fit(problem, progress, warm_up=timed)
+    if result.run.outcome == "interrupted":
+        warnings.warn(result.notes[-1], stacklevel=2)
+    elif timed:
+        result.timing = runner.timing(result, with_speed=result.status != "diverged")
+    return result
+
+
+def make_trainer(
+    backend: Backend,
+    model: ModelLike | None,
+    X: Any,
+    y: Any = None,
+    *,
+    mode: str = "tuned",
+    intercept: bool = True,
+    l2: float = 0.0,
+    dtype: Any = "float64",
+    threads: int | None = None,
+    seed: int = 0,
+) -> Trainer:
+    """Return a trainer on the data just as it is, with no scaling."""
+    options = Options(
+        scale="none", intercept=intercept, l2=l2, dtype=dtype, threads=threads, seed=seed
+    )
+    return build(find_backend(backend, mode), pose(X, y, model, options, {}, scaled=False))
+
+
+def pose(
+    X: Any,
+    y: Any,
+    model: ModelLike | None,
+    options: Options,
+    reading: dict[str, Any],
+    *,
+    scaled: bool = True,
+) -> Problem:
+    """Read the data and prepare it for the model."""
+    model = None if model is None else find_model(model)
+    data = load_dataset(X, y, supervised=model is None or model.target is not None, **reading)
+    return prepare(data, model, options, scaled=scaled)
+
+
+def with_best_start(problem: Problem, backend: type[Trainer]) -> Problem:
+    """Where local minima matter, try several starts briefly on a sample, and keep the best."""
+    model, options = problem.model, problem.options
+    if model.traits.starts == 1 or options.theta0 is not None:
+        return problem
+    rng = np.random.default_rng(options.seed)
+    # NumPy if it can, so that every backend starts from the same θ.
+    scout = find_backend("numpy") if model.has_gradient else backend
+    sample = replace(problem, design=problem.design.sample(SAMPLE_ROWS).as_float64())
+    trainer = build(scout, sample)
+    lr = model.safe_rate(problem.units) or 1.0
+    starts = [problem.another_start(rng) for _ in range(model.traits.starts)]
+    losses = [trainer.loss(trainer.run(start, lr, 100)) for start in starts]
+    # Starts that reach the same minimum differ only by rounding: take the first.
+    best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
+    return replace(problem, start=starts[best])
+
+
+class Runner:
+    """One backend on one problem, with a note of what its import and set-up cost."""
+
+    trainer: Trainer
+
+    def __init__(self, backend: Backend, mode: str) -> None:
+        began = perf_counter()
+        self.backend = find_backend(backend, mode)
+        self._import_seconds, self._setup_seconds = perf_counter() - began, 0.0
+
+    def fit(
+        self,
+        problem: Problem,
+        progress: Progress | None,
+        *,
+        warm_up: bool,
+        leader: Run | None = None,
+    ) -> Fit:
+        began = perf_counter()
+        self.trainer = trainer = build(self.backend, problem)
+        if warm_up:
+            trainer.run(trainer.initial_theta(), 0.0, 1)
+        self._setup_seconds = perf_counter() - began
+        descent = Descent(problem, trainer, progress)
+        run = descent.lead() if leader is None else descent.follow(leader)
+        return Fit(problem, run, trainer.name, trainer.mode)
+
+    def timing(self, fit: Fit, *, with_speed: bool) -> Timing:
+        if not with_speed:
+            return Timing(self._import_seconds, self._setup_seconds, None, None)
+        with np.errstate(all="ignore"):
+            speed, steps = steady_speed(self.trainer, fit.theta, fit.lr)
+        return Timing(
+            self._import_seconds, self._setup_seconds, speed, speed * fit.rows_used, steps
+        )

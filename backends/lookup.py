@@ -1,0 +1,116 @@
+"""Find a backend by name, importing its framework only then, and build it on a problem."""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+
+import numpy as np
+
+from ..core.design import Design
+from ..core.errors import InputError, MissingFramework, TrigradError, unknown
+from ..core.model import Model
+from ..core.problem import Problem
+from ..core.trainer import Trainer
+from ..core.usercode import blame, load_object, source_file
+
+MODES = {
+    "numpy": ("plain", "tuned"),
+    "torch": ("plain", "tuned", "compiled"),
+    "jax": ("plain", "tuned"),
+}
+
+Backend = str | type[Trainer]
+
+
+def find_backend(backend: Backend, mode: str = "tuned") -> type[Trainer]:
+    """Return the trainer class for a name, a FILE.py:CLASS reference or the class itself."""
+    found: object = backend
+    if isinstance(backend, str) and ":" in backend:
+        found = load_object(backend)
+    elif isinstance(backend, str):
+        name = backend.lower()
+        if name not in MODES:
+            raise unknown("backend", backend, MODES)
+        if mode not in MODES[name]:
+            raise unknown(f"{name} mode", mode, MODES[name])
+        found = getattr(backend_module(name), f"{name.title()}{mode.title()}")
+    if not (isinstance(found, type) and issubclass(found, Trainer)):
+        raise InputError(
+            f"{backend!r} is not a backend. Give a name or a trigrad.Trainer subclass."
+        )
+    if found.__abstractmethods__:
+        missing = " and ".join(sorted(found.__abstractmethods__))
+        raise InputError(f"{found.__name__} must define {missing}.")
+    return found
+
+
+def backend_module(name: str) -> ModuleType:
+    try:
+        return import_module(f".{name}_backend", __package__)
+    except ImportError as error:
+        raise MissingFramework(
+            f"The {name} backend cannot start ({error}). Install it with: pip install {name}"
+        ) from error
+
+
+def build(backend: type[Trainer], problem: Problem, design: Design | None = None) -> Trainer:
+    """Build a trainer on the problem's rows, or on others, and try out any code of the user's."""
+    model = problem.model
+    if backend.name == "numpy" and not model.has_gradient:
+        raise InputError(
+            f"NumPy has no autodiff, and {model.name} has no hand-derived `gradient`. "
+            "Write one, or use the torch or jax backend."
+        )
+    try:
+        trainer = backend(
+            problem.objective, design or problem.design, problem.threads, problem.start
+        )
+        if not all(_is_ours(code) for code in (model.loss, model.gradient, backend.gradient)):
+            _try_out(trainer, model)
+    except TrigradError:
+        raise
+    except Exception as error:
+        files = [
+            source_file(code)
+            for code in (model.loss, model.gradient, backend.gradient)
+            if not _is_ours(code)
+        ]
+        if not files:
+            raise
+        cause = max((blame(error, file) for file in files), key=len)
+        raise InputError(
+            f"{model.name} fails on the {backend.name} backend. {cause}\n"
+            "A loss must work in every framework: use only operators and `xp.` functions, "
+            "`xp.where` in place of `if`, and no assignment into arrays."
+        ) from error
+    return trainer
+
+
+def _is_ours(code: Callable[..., object]) -> bool:
+    return code.__module__.startswith("trigrad.")
+
+
+def _try_out(trainer: Trainer, model: Model) -> None:
+    theta = trainer.initial_theta()
+    if trainer.name == "numpy":
+        _check_hand_gradient(trainer, model)
+    trainer.loss(theta)
+    shape = np.shape(trainer.gradient(theta))
+    if shape != theta.shape:
+        raise InputError(f"{trainer.name}'s gradient has shape {shape}, but θ has {theta.shape}.")
+
+
+def _check_hand_gradient(trainer: Trainer, model: Model) -> None:
+    """Blocks would hide a wrong shape by broadcasting, so look at the model's own answer."""
+    rows = trainer.design.sample(256)
+    theta = trainer.model.model_theta(trainer.initial_theta(), np)
+    with np.errstate(all="ignore"):
+        try:
+            shape = np.shape(model.gradient(theta, *rows.whole()))
+        except ValueError:  # it may need every row; if not, the next call fails in the same way
+            return
+    if shape != theta.shape:
+        raise InputError(
+            f"{model.name}.gradient returns shape {shape}, but θ has shape {theta.shape}. "
+            "Return one flat vector, with an entry for each entry of θ."
+        )

@@ -1,0 +1,89 @@
+"""The rows that a trainer reads, made on demand so that each backend holds the only copy."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .units import Units
+
+Rows = tuple[np.ndarray, Any]  # X, and y or None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    features: np.ndarray  # (m, n), not yet scaled
+    targets: np.ndarray | None  # numbers, or class numbers
+    one_hot: int  # the number of classes where y is one-hot, and otherwise 0
+    units: Units
+    dtype: np.dtype
+
+    @property
+    def rows(self) -> int:
+        return len(self.features)
+
+    @property
+    def columns(self) -> int:
+        return self.units.columns
+
+    @property
+    def outputs(self) -> int:
+        if self.targets is not None and self.targets.ndim == 2:
+            return self.targets.shape[1]
+        return self.one_hot or 1
+
+    @property
+    def row_bytes(self) -> int:
+        return (self.columns + self.outputs) * self.dtype.itemsize
+
+    def empty(self, rows: int, count: int, *, by_column: bool = False) -> Rows:
+        """Return room for `count` blocks of X and of y. by_column puts the long axis last."""
+
+        def room(*width: int) -> np.ndarray:
+            shape = (count, *width, rows) if by_column else (count, rows, *width)
+            array = _aligned(shape, self.dtype)
+            return np.moveaxis(array, -1, 1) if by_column else array
+
+        if self.targets is None:
+            return room(self.columns), None
+        y_width = (self.one_hot,) if self.one_hot else self.targets.shape[1:]
+        return room(self.columns), room(*y_width)
+
+    def fill(self, start: int, X: np.ndarray, y: np.ndarray | None) -> None:
+        """Write the rows from `start` on into X and y, a cache-sized piece at a time."""
+        piece = max(256, 2**19 // self.row_bytes)
+        for at in range(0, len(X), piece):
+            here = slice(at, min(at + piece, len(X)))
+            there = slice(start + here.start, start + here.stop)
+            self.units.design(self.features[there], X[here])
+            if self.targets is not None and y is not None:
+                targets = self.targets[there]
+                y[here] = targets[:, None] == np.arange(self.one_hot) if self.one_hot else targets
+
+    def whole(self) -> Rows:
+        """Return X and y as ordinary arrays of their own."""
+        X, y = self.empty(self.rows, 1)
+        X, y = X[0], None if y is None else y[0]
+        self.fill(0, X, y)
+        return X, y
+
+    def take(self, rows: np.ndarray | slice) -> "Design":
+        targets = None if self.targets is None else self.targets[rows]
+        return replace(self, features=self.features[rows], targets=targets)
+
+    def sample(self, rows: int) -> "Design":
+        """Return at most `rows` rows, in order, and the same ones every time."""
+        if self.rows <= rows:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(self.rows, rows, replace=False)))
+
+    def as_float64(self) -> "Design":
+        return replace(self, dtype=np.dtype(np.float64))
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Allocate on a 64-byte boundary: sums then repeat bit for bit, and JAX need not copy."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,76 @@
+"""k-means clustering, by gradient descent on the centres."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, whole_number
+from ..model import Array, Model, Parts, Traits
+from ..units import Units
+
+
+class KMeans(Model):
+    """Half the mean squared distance to the nearest centre. X is (m, n), θ is C (k, n) flattened.
+
+    J = 1/(2m) Σᵢ min_c ‖xᵢ − C_c‖²
+
+    A small move changes no row's nearest centre, so only a centre's own rows pull on it:
+    ∂J/∂C_c = Σ_{i in c} (C_c − xᵢ) / m = (count_c · C_c − Σ_{i in c} xᵢ) / m
+
+    A row that is equally near to several centres is shared evenly, as autodiff's `min` does.
+    """
+
+    target = None
+    takes_intercept = False
+    traits = Traits(auto="distances", splits=True, starts=20)
+
+    def __init__(self, k: int = 3) -> None:
+        self.k = whole_number("k", k, 1)
+
+    def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
+        nearest = xp.min(self.remoteness(theta, X, xp), axis=0)
+        return xp.mean(nearest + xp.sum(X * X, axis=1) / 2)
+
+    def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
+        remoteness = self.remoteness(theta, X, np)
+        member = np.equal(remoteness, remoteness.min(axis=0), out=remoteness)
+        member /= member.sum(axis=0)
+        centers = theta.reshape(self.k, -1)
+        return (member.sum(axis=1)[:, None] * centers - member @ X).ravel() / len(X)
+
+    def remoteness(self, theta: Array, X: Array, xp: Any) -> Array:
+        """Return (k, m): ½‖x − c‖² less ½‖x‖², which is the same for every centre."""
+        centers = theta.reshape(self.k, -1)
+        return -centers @ X.T + xp.sum(centers * centers, axis=1)[:, None] / 2
+
+    def parts(self, columns: int, outputs: int) -> Parts:
+        return {"centers": (self.k, columns)}
+
+    def start(self, size: int, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Greedy k-means++: draw a few far-off rows, and keep the one that helps most."""
+        centers = [X[rng.integers(len(X))]]
+        distance = ((X - centers[0]) ** 2).sum(axis=1)
+        while len(centers) < self.k:
+            chance = distance / distance.sum() if distance.any() else None
+            drawn = X[rng.choice(len(X), size=2 + int(np.log(self.k)), p=chance)]
+            options = [np.minimum(distance, ((X - row) ** 2).sum(axis=1)) for row in drawn]
+            best = np.argmin(np.sum(options, axis=1))
+            centers.append(drawn[best])
+            distance = options[best]
+        return np.ravel(centers)
+
+    def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+        return self.remoteness(theta, X, np).argmin(axis=0)
+
+    def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
+        return {"centers": units.scaling.restore(theta.reshape(self.k, -1))}
+
+    def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
+        return params["centers"].T
+
+    def safe_rate(self, units: Units) -> float:
+        return 1.0  # a centre's curvature is its share of the rows
+
+    def check(self, rows: int, columns: int) -> None:
+        if self.k > rows:
+            raise InputError(f"k = {self.k} is more than the {rows} rows. Choose a smaller k.")

@@ -1,0 +1,81 @@
+"""Principal components, found by training a linear autoencoder."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, whole_number
+from ..model import Array, Model, Parts, Traits
+from ..units import Units
+
+
+class PCA(Model):
+    """Half the mean squared error of rebuilding each row from k numbers. X is (m, n), centred.
+
+    θ is the encoder E (n, k), then the decoder D (n, k). At the optimum, D spans the top k
+    principal components. With the codes C = EᵀXᵀ (k, m), expanding the square never forms the
+    (n, m) residual:
+
+    J = 1/(2m) ‖DC − Xᵀ‖² = 1/(2m) (⟨C, DᵀDC − 2DᵀXᵀ⟩ + ‖X‖²)
+    ∂J/∂D = (DCCᵀ − XᵀCᵀ) / m
+    ∂J/∂C = (DᵀDC − DᵀXᵀ) / m, so by the chain rule  ∂J/∂E = Xᵀ(∂J/∂C)ᵀ
+
+    With M = XᵀXE / m and N = XᵀXD / m, these are  ∂J/∂D = DEᵀM − M  and  ∂J/∂E = MDᵀD − N.
+    """
+
+    target = None
+    takes_intercept = False
+    traits = Traits(auto="code", splits=True)
+
+    def __init__(self, k: int = 2) -> None:
+        self.k = whole_number("k", k, 1)
+
+    def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
+        E, D = theta.reshape(2, -1, self.k)
+        both = xp.concat([E, D], axis=1).T @ X.T  # one pass over X for the two products
+        C, DX = both[: self.k], both[self.k :]
+        return (xp.sum(C * (D.T @ D @ C - 2 * DX)) + xp.sum(X * X)) / (2 * X.shape[0])
+
+    def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
+        E, D = theta.reshape(2, -1, self.k)
+        both = X.T @ (np.concatenate([E, D], axis=1).T @ X.T).T / len(X)
+        M, N = both[:, : self.k], both[:, self.k :]
+        return np.concatenate([M @ (D.T @ D) - N, D @ (E.T @ M) - M], axis=None)
+
+    def parts(self, columns: int, outputs: int) -> Parts:
+        return {"encoder": (columns, self.k), "decoder": (columns, self.k)}
+
+    def start(self, size: int, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Small and equal halves: descent keeps them balanced, which is when it is fastest."""
+        return np.tile(rng.standard_normal(size // 2) / (10 * np.sqrt(X.shape[1])), 2)
+
+    def canonical(self, theta: np.ndarray, units: Units) -> np.ndarray:
+        """Any basis of D's span rebuilds alike. Take the orthonormal one, ordered by variance."""
+        basis = np.linalg.qr(theta.reshape(2, -1, self.k)[1]).Q
+        spread = units.root @ basis
+        axes = basis @ np.linalg.eigh(spread.T @ spread).eigenvectors[:, ::-1]
+        axes *= np.sign(axes[np.abs(axes).argmax(axis=0), range(self.k)])
+        return np.concatenate([axes, axes], axis=None)
+
+    def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+        return X @ theta.reshape(2, -1, self.k)[0]
+
+    def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
+        axes = theta.reshape(2, -1, self.k)[1]
+        variance = ((units.root @ axes) ** 2).sum(axis=0)
+        return {
+            "components": axes.T,
+            "mean": units.scaling.shift,
+            "explained_variance": variance * units.output_scale**2,
+            "explained_variance_ratio": variance / (units.variance.sum() or 1),
+        }
+
+    def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
+        return params["components"].T
+
+    def check(self, rows: int, columns: int) -> None:
+        if self.k > min(rows, columns):
+            raise InputError(
+                f"k = {self.k} components cannot be found in {rows} rows of {columns} columns. "
+                f"Choose k of at most {min(rows, columns)}."
+            )

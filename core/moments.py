@@ -1,0 +1,88 @@
+"""Everything that scaling needs to know about X, from one pass over it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .threads import deal, in_parallel
+
+EPS = float(np.finfo(np.float64).eps)
+GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, use QR
+
+
+@dataclass(frozen=True)
+class Moments:
+    mean: np.ndarray
+    sd: np.ndarray  # population standard deviation; exactly 0 for a constant column
+    root: np.ndarray | None  # R with RᵀR = the covariance, where it was asked for
+
+    @property
+    def rms(self) -> np.ndarray:
+        return np.hypot(self.mean, self.sd)
+
+
+def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
+    """Return X's moments, in float64 whatever X is, without copying it."""
+    m, n = X.shape
+    # Sums of squares lose nothing to offsets or overflow once columns are roughly standardised.
+    sample = X[:: max(1, m // 512)].astype(np.float64)
+    guess = sample[0] + (sample - sample[0]).mean(axis=0)
+    size = np.abs(sample - guess).max(axis=0)
+    size = np.exp2(np.round(np.log2(np.where(size > 0, size, 1))))
+    if np.abs(np.log2(size)).max() < 100:
+        size = None  # the usual case, which saves an operation per entry
+    rows = max(2**17 // n, 4 * n if covariance else 1)
+
+    def blocks(starts: Sequence[int]) -> Iterator[np.ndarray]:
+        for start in starts:
+            block = X[start : start + rows] - guess
+            yield block if size is None else np.divide(block, size, out=block)
+
+    def over_blocks(work: Callable[[Iterator[np.ndarray]], np.ndarray]) -> list[np.ndarray]:
+        return in_parallel(lambda starts: work(blocks(starts)), deal(range(0, m, rows), threads))
+
+    use_gram = covariance and m > n
+    sums = np.sum(over_blocks(lambda share: _sums(share, use_gram)), axis=0) / m
+    offset, products = sums[0], sums[1:]
+    squares = products.diagonal() if use_gram else products[0]
+    sd = np.sqrt(np.maximum(squares - offset**2, 0))
+    unit = 1.0 if size is None else size
+    mean = guess + offset * unit
+    varies = sd * unit > 2 * EPS * np.abs(mean)  # less than that is rounding, not data
+
+    root = _root_of_gram(products - np.outer(offset, offset), varies) if use_gram else None
+    if covariance and root is None:
+        factors = over_blocks(lambda share: _triangle(block - offset for block in share))
+        root = _triangle(iter(factors)) / np.sqrt(m)
+    return Moments(mean, sd * unit * varies, None if root is None else root * unit * varies)
+
+
+def _sums(blocks: Iterator[np.ndarray], gram: bool) -> np.ndarray:
+    """Return the column sums, stacked on XᵀX or on the sums of squares."""
+    total = np.zeros(())
+    for block in blocks:
+        products = block.T @ block if gram else np.einsum("ij,ij->j", block, block)
+        total = total + np.vstack([np.ones(len(block)) @ block, products])
+    return total
+
+
+def _root_of_gram(covariance: np.ndarray, varies: np.ndarray) -> np.ndarray | None:
+    """Return the Cholesky factor, or None where it would be inaccurate."""
+    inner = covariance[np.ix_(varies, varies)]
+    sd = np.sqrt(inner.diagonal())
+    correlation = inner / np.outer(sd, sd)
+    eigenvalues = np.linalg.eigvalsh(correlation)
+    if not len(eigenvalues) or eigenvalues[0] < GRAM_LIMIT * eigenvalues[-1]:
+        return None
+    root = np.zeros_like(covariance)
+    root[np.ix_(varies, varies)] = np.linalg.cholesky(correlation).T * sd
+    return root
+
+
+def _triangle(blocks: Iterator[np.ndarray]) -> np.ndarray:
+    """Return R from the QR factorisation of the blocks, stacked, holding one at a time."""
+    R = np.linalg.qr(next(blocks), mode="r")
+    for block in blocks:
+        R = np.linalg.qr(np.vstack([R, block]), mode="r")
+    return R

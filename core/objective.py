@@ -1,0 +1,57 @@
+"""The function that is minimised: a model's loss, with its penalty and change of parameters."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .model import Array, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """J(φ) = loss(θ) + ½ Σ penalty · θ², where θ = offset + Pφ. Usually θ is simply φ.
+
+    It has a model's `loss` and `gradient`. The penalty is the same for any rows, so a mean of J
+    over blocks of rows is still J.
+    """
+
+    model: Model
+    penalty: Array = None
+    mixing: Array = None  # P: (n, n), acting on the first part of θ as an (n, width) matrix
+    offset: Array = None
+    width: int = 1
+
+    def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
+        theta = self.model_theta(theta, xp)
+        loss = self.model.loss(theta, X, y, xp=xp)
+        return loss if self.penalty is None else loss + xp.sum(self.penalty * theta**2) / 2
+
+    def gradient(self, theta: np.ndarray, X: np.ndarray, y: Any) -> np.ndarray:
+        theta = self.model_theta(theta, np)
+        gradient = self.model.gradient(theta, X, y)
+        if self.penalty is not None:
+            gradient = gradient + self.penalty * theta
+        return gradient if self.mixing is None else self._mix(self.mixing.T, gradient, np)
+
+    def model_theta(self, theta: Array, xp: Any) -> Array:
+        return theta if self.mixing is None else self.offset + self._mix(self.mixing, theta, xp)
+
+    @property
+    def bare(self) -> "Model | Objective":
+        """The model itself where nothing is added to it, which saves a call per step."""
+        return self.model if self.penalty is None and self.mixing is None else self
+
+    @property
+    def constants(self) -> dict[str, Array]:
+        arrays = {"penalty": self.penalty, "mixing": self.mixing, "offset": self.offset}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def converted(self, convert: Any) -> "Objective":
+        """Return this objective with `convert` applied to its arrays, say to make them tensors."""
+        return replace(self, **{name: convert(array) for name, array in self.constants.items()})
+
+    def _mix(self, matrix: Array, theta: Array, xp: Any) -> Array:
+        size = matrix.shape[1] * self.width
+        mixed = (matrix @ theta[:size].reshape(-1, self.width)).reshape(-1)
+        return mixed if size == theta.shape[0] else xp.concat([mixed, theta[size:]])

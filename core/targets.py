@@ -1,0 +1,69 @@
+"""Match a target column to a model: pick one for it, and turn labels into class numbers."""
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from .dataset import Dataset
+from .errors import InputError
+from .model import Model
+from .models import Linear, Logistic, Softmax
+
+MAX_CLASSES = 1000
+
+
+class Target(NamedTuple):
+    model: Model
+    values: np.ndarray | None  # numbers, or each row's place in `classes`
+    classes: np.ndarray | None
+
+
+def match_target(model: Model | None, data: Dataset) -> Target:
+    y, column = data.y, repr(data.target or "y")
+    if model is not None and (model.target is None or (y is None and not model.traits.splits)):
+        return Target(model, None, None)
+    if y is None:
+        raise InputError("There is nothing to predict. Pass y, or choose kmeans, gaussian or pca.")
+    if y.ndim > 1 and (model is None or model.traits.splits):
+        raise InputError(f"y must be one column, but has shape {y.shape}. Fit one at a time.")
+    has_labels = y.dtype.kind not in "fiu"
+    if not has_labels and (model is None or model.target == "number"):
+        return Target(model or Linear(), y, None)
+
+    classes, codes = np.unique(y, return_inverse=True)
+    _check_classes(classes, len(y), column)
+    if not has_labels and np.all(classes == np.round(classes)):
+        classes = classes.astype(np.int64)
+    model = model or (Logistic() if len(classes) == 2 else Softmax())
+    if model.target == "number" and model.traits.auto == "network":
+        model = copy(model)
+        model.target = "classes"
+    if model.target == "number" and y.dtype.kind == "b":
+        return Target(model, y.astype(np.float64), None)
+    if model.target == "number" and (model.traits.quadratic or len(classes) > 2):
+        raise InputError(
+            f"{model.name} needs numbers to predict, but {column} holds labels such as "
+            f"{str(classes[0])!r}. Use logistic or softmax, or choose another --target."
+        )
+    if model.target == "binary" and len(classes) > 2:
+        raise InputError(
+            f"{model.name} needs two classes, but {column} has {len(classes)}. "
+            "Use the softmax model, or choose another --target."
+        )
+    if model.target == "number":
+        return Target(model, codes.astype(np.float64), None)
+    return Target(model, codes, classes)
+
+
+def _check_classes(classes: np.ndarray, rows: int, column: str) -> None:
+    if len(classes) == 1:
+        raise InputError(
+            f"The target {column} has only one class, {str(classes[0])!r}. "
+            "A classifier needs two or more: choose another --target."
+        )
+    if len(classes) > MAX_CLASSES or len(classes) > max(20, rows / 2):
+        raise InputError(
+            f"The target {column} has {len(classes):,} different values in {rows:,} rows, too many "
+            "to be classes. Choose another --target, or the linear model if it is a quantity."
+        )

@@ -1,0 +1,61 @@
+"""The way between the data's own units and those in which the descent runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .moments import Moments
+from .polynomial import Polynomial
+from .scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    scaling: Scaling
+    intercept: bool
+    moments: Moments | None = None  # of the features, before scaling
+    polynomial: Polynomial | None = None
+    output_shift: float = 0.0  # a prediction in the data's units is shift + scale · the model's
+    output_scale: float = 1.0
+    loss_shift: float = 0.0
+
+    @property
+    def columns(self) -> int:
+        return len(self.scaling.shift) + self.intercept
+
+    def design(self, features: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Write the rows as the model sees them: a column of ones, then the scaled features."""
+        first = int(self.intercept)
+        out[:, :first] = 1
+        self.scaling.apply(features, out[:, first:])
+        return out
+
+    def weights(self, weights: np.ndarray) -> np.ndarray:
+        """Turn weights on the design's columns into weights on the data's."""
+        slopes = self.scaling.slopes(weights[int(self.intercept) :])
+        if not self.intercept:
+            return slopes
+        weights = np.concatenate(
+            [weights[:1] - np.tensordot(self.scaling.shift, slopes, 1), slopes]
+        )
+        return self.polynomial.uncentre(weights) if self.polynomial else weights
+
+    def loss(self, loss: np.ndarray) -> np.ndarray:
+        return loss * self.output_scale**2 + self.loss_shift
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """Return a small matrix R with RᵀR = ZᵀZ / m, where Z is the design."""
+        assert self.moments is not None and self.moments.root is not None
+        rows = np.vstack([self.moments.mean - self.scaling.shift, self.moments.root])
+        root = self.scaling.linear(rows)
+        return np.hstack([np.eye(len(root), 1), root]) if self.intercept else root
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Return the variance of each scaled feature."""
+        assert self.moments is not None
+        if self.scaling.rotation is None:
+            return (self.moments.sd / self.scaling.divisor) ** 2
+        return (self.root[1:, int(self.intercept) :] ** 2).sum(axis=0)
