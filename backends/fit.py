@@ -2,20 +2,19 @@
 
 import warnings
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from ..core.descent import Descent, Progress, Run
+from ..core.descent import Progress
 from ..core.models import ModelLike, find_model
 from ..core.options import Options
 from ..core.problem import SAMPLE_ROWS, Problem, prepare
 from ..core.result import Fit
-from ..core.timing import Timing, steady_speed
 from ..core.trainer import Trainer
 from ..tables.load import load_dataset
 from .lookup import Backend, build, find_backend
+from .runner import Runner
 
 
 def fit(
@@ -43,15 +42,16 @@ def fit(
     """Train a model by batch gradient descent on one backend.
 
     X is an array, a frame or a file. `reading` takes `target`, `features` and the other options
-    of `load_table`. With timed=True the backend's speed is measured too, as `fit.timing`.
+    of docs/tables.md. With timed=True the backend's speed is measured too, as `fit.timing`.
     Ctrl-C ends the descent and returns the result so far.
     """
     options = Options(
         lr, steps, theta0, scale, degree, intercept, l2, dtype, threads, record_every, seed
     )
+    problem = pose(X, y, model, options, reading)
     runner = Runner(backend, mode)
-    problem = with_best_start(pose(X, y, model, options, reading), runner.backend)
-    result = runner.fit(problem, progress, warm_up=timed)
+    runner.set_up(with_best_start(problem, runner.backend), warm_up=timed)
+    result = runner.fit(progress)
     if result.run.outcome == "interrupted":
         warnings.warn(result.notes[-1], stacklevel=2)
     elif timed:
@@ -110,40 +110,3 @@ def with_best_start(problem: Problem, backend: type[Trainer]) -> Problem:
     # Starts that reach the same minimum differ only by rounding: take the first.
     best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
     return replace(problem, start=starts[best])
-
-
-class Runner:
-    """One backend on one problem, with a note of what its import and set-up cost."""
-
-    trainer: Trainer
-
-    def __init__(self, backend: Backend, mode: str) -> None:
-        began = perf_counter()
-        self.backend = find_backend(backend, mode)
-        self._import_seconds, self._setup_seconds = perf_counter() - began, 0.0
-
-    def fit(
-        self,
-        problem: Problem,
-        progress: Progress | None,
-        *,
-        warm_up: bool,
-        leader: Run | None = None,
-    ) -> Fit:
-        began = perf_counter()
-        self.trainer = trainer = build(self.backend, problem)
-        if warm_up:
-            trainer.run(trainer.initial_theta(), 0.0, 1)
-        self._setup_seconds = perf_counter() - began
-        descent = Descent(problem, trainer, progress)
-        run = descent.lead() if leader is None else descent.follow(leader)
-        return Fit(problem, run, trainer.name, trainer.mode)
-
-    def timing(self, fit: Fit, *, with_speed: bool) -> Timing:
-        if not with_speed:
-            return Timing(self._import_seconds, self._setup_seconds, None, None)
-        with np.errstate(all="ignore"):
-            speed, steps = steady_speed(self.trainer, fit.theta, fit.lr)
-        return Timing(
-            self._import_seconds, self._setup_seconds, speed, speed * fit.rows_used, steps
-        )

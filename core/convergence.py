@@ -89,7 +89,7 @@ class Judge:
             probe = np.random.default_rng(0).standard_normal(len(pull))
             typical = abs(probe @ hessian(probe)) / (probe @ probe)
         # Damping keeps rounding noise along a flat direction from passing for a long way to go.
-        damping = np.sqrt(self.eps) * typical
+        damping = max(1e-6, np.sqrt(self.eps)) * typical
         return _conjugate_gradients(lambda vector: hessian(vector) + damping * vector, pull)
 
     def _size(self, theta: np.ndarray) -> float:

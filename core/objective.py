@@ -32,10 +32,10 @@ class Objective:
         gradient = self.model.gradient(theta, X, y)
         if self.penalty is not None:
             gradient = gradient + self.penalty * theta
-        return gradient if self.mixing is None else self._mix(self.mixing.T, gradient, np)
+        return gradient if self.mixing is None else self.mix(self.mixing.T, gradient, np)
 
     def model_theta(self, theta: Array, xp: Any) -> Array:
-        return theta if self.mixing is None else self.offset + self._mix(self.mixing, theta, xp)
+        return theta if self.mixing is None else self.offset + self.mix(self.mixing, theta, xp)
 
     @property
     def bare(self) -> "Model | Objective":
@@ -51,7 +51,8 @@ class Objective:
         """Return this objective with `convert` applied to its arrays, say to make them tensors."""
         return replace(self, **{name: convert(array) for name, array in self.constants.items()})
 
-    def _mix(self, matrix: Array, theta: Array, xp: Any) -> Array:
+    def mix(self, matrix: Array, theta: Array, xp: Any) -> Array:
+        """Apply a matrix to the first part of θ."""
         size = matrix.shape[1] * self.width
         mixed = (matrix @ theta[:size].reshape(-1, self.width)).reshape(-1)
         return mixed if size == theta.shape[0] else xp.concat([mixed, theta[size:]])

@@ -11,6 +11,7 @@ from .design import Design
 from .display import Displayable
 from .errors import InputError, TrigradError
 from .model import Model
+from .models.logistic import sigmoid
 from .notes import fit_notes
 from .problem import Problem
 from .timing import Timing
@@ -74,19 +75,28 @@ class Fit(Displayable):
 
         A row with a missing value gets NaN, or None among labels and clusters.
         """
-        outputs, complete = self._outputs_for(X)
-        return _spread(self._decided(outputs), complete)
+        return self.predict_encoded(self.problem.data.encode(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each of `classes`."""
         if self.classes is None:
             raise InputError(f"{self.model.name} has no classes here. Use predict.")
-        return _spread(*self._outputs_for(X))
+        return self.predict_encoded(self.problem.data.encode(X), probabilities=True)
+
+    def predict_encoded(self, rows: np.ndarray, *, probabilities: bool = False) -> np.ndarray:
+        """Predict for rows that already have the columns of `problem.data.X`."""
+        complete = ~np.isnan(rows).any(axis=1)
+        outputs = self._outputs(rows if complete.all() else rows[complete])
+        if self.classes is not None:
+            if outputs.ndim == 1:  # a user's two-class model, which predicts its logit
+                outputs = np.column_stack([sigmoid(-outputs), sigmoid(outputs)])
+            outputs = outputs if probabilities else self.classes[outputs.argmax(axis=1)]
+        return _spread(outputs, complete)
 
     @cached_property
     def fitted(self) -> np.ndarray:
         """`predict` for the rows that were used in training."""
-        return self._decided(self._outputs(self.problem.data.X))
+        return self.predict_encoded(self.problem.data.X)
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -131,11 +141,6 @@ class Fit(Displayable):
     def __repr__(self) -> str:
         return f"<Fit {self.model.name} on {self.backend}: {self.status} at step {self.steps:,}>"
 
-    def _outputs_for(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        rows = self.problem.data.encode(X)
-        complete = ~np.isnan(rows).any(axis=1)
-        return self._outputs(rows if complete.all() else rows[complete]), complete
-
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
         if self.status == "diverged":
             raise TrigradError(f"There is nothing to predict with. {self.notes[-1]}")
@@ -150,13 +155,6 @@ class Fit(Displayable):
         if (units.output_shift, units.output_scale) == (0, 1):
             return outputs
         return units.output_shift + units.output_scale * outputs
-
-    def _decided(self, outputs: np.ndarray) -> np.ndarray:
-        if self.classes is None:
-            return outputs
-        if outputs.ndim == 1:  # a user's two-class model that predicts its logit
-            return self.classes[(outputs > 0).astype(int)]
-        return self.classes[outputs.argmax(axis=1)]
 
 
 def _spread(values: np.ndarray, complete: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The built-in models. One that is listed here gets a name, an example and the shared tests."""
 
+import inspect
+
 from ..errors import InputError, unknown
 from ..model import Model
 from ..usercode import blame, load_object, source_file
@@ -28,6 +30,9 @@ def find_model(model: ModelLike, **settings: object) -> Model:
         if found is None:
             raise unknown("model", model, [*MODELS, "FILE.py:CLASS"])
     if isinstance(found, type) and issubclass(found, Model):
+        accepted = inspect.signature(found).parameters
+        if extra := [name for name in settings if name not in accepted]:
+            raise InputError(f"{found.__name__} has no setting {extra[0]!r}. Leave it out.")
         try:
             return found(**settings)
         except InputError:
@@ -37,6 +42,4 @@ def find_model(model: ModelLike, **settings: object) -> Model:
             raise InputError(f"Could not create {found.__name__}. {cause}") from error
     if not isinstance(found, Model):
         raise InputError(f"{model!r} is not a model. Subclass trigrad.Model and write `loss`.")
-    if settings:
-        raise InputError(f"{found.name} is already built, so it cannot take {', '.join(settings)}.")
     return found

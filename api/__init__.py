@@ -1,0 +1,23 @@
+"""One gradient descent, three gradients: NumPy by hand, PyTorch autograd and JAX."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `trigrad --help` does not wait for NumPy.
+_HOMES = {
+    "core.errors": ["InputError", "MissingFramework", "TrigradError"],
+    "core.model": ["Model"],
+    "core.models": ["MLP", "PCA", "Gaussian", "KMeans", "Linear", "Logistic", "Softmax"],
+    "core.trainer": ["Trainer"],
+    "core.result": ["Fit"],
+    "backends.fit": ["fit", "make_trainer"],
+    "verify.compare": ["Comparison", "compare"],
+    "verify.gradient": ["GradientCheck", "assert_gradient", "check_gradient"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"trigrad.{home}"), name)
+    raise AttributeError(f"module 'trigrad' has no attribute {name!r}")

@@ -1,0 +1,6 @@
+"""`python -m trigrad`."""
+
+from trigrad.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+"""`trigrad compare`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from .flags import Training, with_training_flags
+
+
+@with_training_flags
+def compare(
+    flags: Training,
+    file: Annotated[str | None, Argument(help="A table. Default: a built-in example.")] = None,
+    backends: Annotated[
+        str, Option(metavar="LIST", help="Names, or FILE.py:CLASS.")
+    ] = "numpy,torch,jax",
+) -> None:
+    """Train on NumPy, PyTorch and JAX; check θ and time each."""
+    from ..verify.compare import compare
+    from .train import train
+
+    raise Exit(train(partial(compare, backends=backends), file, flags))

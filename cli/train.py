@@ -1,0 +1,104 @@
+"""From the flags of `fit` or `compare` to a report and an exit status."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.files import check_output
+from ..core.jsonable import to_json
+from ..core.model import Model
+from ..core.models import find_model
+from ..core.result import Fit
+from ..report import display
+from ..report.fit import progress_bar, show
+from ..report.spreadsheet import predictions, to_csv
+from ..report.summary import summarise
+from ..report.terminal import console
+from ..tables.examples import example
+from ..tables.load import load_dataset
+from ..verify.compare import Comparison
+from .flags import Training
+
+FINE, FAILED, INTERRUPTED = 0, 1, 130
+READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
+OPTIONS = ("mode", "lr", "steps", "scale", "degree", "intercept", "l2", "dtype", "threads", "seed")
+
+
+def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Training) -> int:
+    if flags.out:
+        check_output(flags.out, display.FORMATS, [file, flags.predict])
+    if flags.threads and flags.threads > 0:
+        os.environ["PJRT_NPROC"] = str(flags.threads)  # JAX reads this once, when it starts
+    # A print in the user's model must not end up inside JSON or CSV.
+    with redirect_stdout(sys.stderr), progress_bar() as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Interrupted")  # the report says so
+        model, reading = _model(flags), {name: getattr(flags, name) for name in READING}
+        supervised = model is None or model.target is not None
+        data = (
+            load_dataset(file, supervised=supervised, **reading)
+            if file
+            else example(model, **reading)
+        )
+        new_rows = None if flags.predict is None else data.encode(_new_rows(flags.predict))
+        theta0 = (
+            flags.theta0 if flags.theta0 in (None, "random") else _numbers(flags.theta0, "--theta0")
+        )
+        options = {name: getattr(flags, name) for name in (*OPTIONS, "record_every")}
+        result = work(data, model=model, theta0=theta0, timed=True, progress=progress, **options)
+
+    fit = result if isinstance(result, Fit) else result.fits[result.leader]
+    table = (
+        predictions(fit, new_rows) if new_rows is not None and fit.status != "diverged" else None
+    )
+    if flags.json:
+        extra = {"predictions": {"columns": table[0], "rows": table[1]}} if table else {}
+        print(to_json(result.to_dict() | extra))
+    else:
+        show(summarise(result), console(stderr=new_rows is not None))
+        if table:
+            print(to_csv(*table), end="")
+    if flags.out:
+        display.save(result, flags.out)
+    return _exit_status(result)
+
+
+def _exit_status(result: Fit | Comparison) -> int:
+    ending = result.run.outcome if isinstance(result, Fit) else result.verdict
+    return {"interrupted": INTERRUPTED, "diverged": FAILED, "mismatch": FAILED}.get(ending, FINE)
+
+
+def _model(flags: Training) -> Model | None:
+    hidden = None if flags.hidden is None else _numbers(flags.hidden, "--hidden")
+    given = {
+        "k": flags.k,
+        "hidden": hidden,
+        "activation": flags.activation,
+        "classify": flags.classify or None,
+    }
+    settings = {name: value for name, value in given.items() if value is not None}
+    if flags.model is None and settings:
+        raise InputError(f"--{next(iter(settings))} belongs to a model. Name one with --model.")
+    return None if flags.model is None else find_model(flags.model, **settings)
+
+
+def _numbers(text: str, flag: str) -> list[float]:
+    try:
+        return [float(item) for item in text.split(",")]
+    except ValueError:
+        raise InputError(f"{flag} takes numbers between commas, but got {text!r}.") from None
+
+
+def _new_rows(predict: str) -> Any:
+    """Take --predict as a file, or else as one row typed in place: 1650,3 or area=1650,beds=3."""
+    if predict == "-" or Path(predict).exists():
+        return predict
+    items = [item.strip() for item in predict.split(",")]
+    if all("=" in item for item in items):
+        return {name.strip(): [value] for name, _, value in (item.partition("=") for item in items)}
+    is_row = len(items) > 1 or predict.lstrip("+-").replace(".", "", 1).isdigit()
+    return [items] if is_row else predict

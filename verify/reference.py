@@ -1,0 +1,116 @@
+"""The gradient that every backend is held to, and how far rounding alone can move it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..backends.lookup import backend_module
+from ..core.blocks import splits
+from ..core.design import Design, Rows
+from ..core.errors import MissingFramework
+from ..core.moments import EPS
+from ..core.objective import Objective
+
+Gradient = Callable[[Objective, np.ndarray, np.ndarray, Any], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What limits a gradient's accuracy at one θ, entry by entry."""
+
+    noise: np.ndarray  # N: how far it moves when every input moves by a few roundings
+    size: np.ndarray  # S: the size of the terms that are summed
+    dtype: np.dtype
+
+    def allowance(self, longest_sum: int, rows: int) -> np.ndarray:
+        """N covers cancellation and kinks, n·S one-sided summing, and max S saturated units."""
+        info = np.finfo(self.dtype)
+        eps = float(info.eps)
+        summing = max(eps * longest_sum, EPS * rows)  # the reference sums all rows, in float64
+        return 8 * self.noise + summing * self.size + 64 * eps * self.size.max() + float(info.tiny)
+
+
+def autodiff_witness() -> Gradient | None:
+    """Return a framework's plainest gradient, which shares no code with any trainer."""
+    for name in ("torch", "jax"):
+        try:
+            return backend_module(name).gradient_on
+        except MissingFramework:
+            continue
+    return None
+
+
+class Reference:
+    """The hand gradient on all rows at once. For a model without one, autodiff stands in."""
+
+    def __init__(self, objective: Objective, design: Design) -> None:
+        self.design, self.dtype = design, design.dtype
+        self.splits = splits(objective, design)
+        self._rows = design.whole()
+        self._objective = objective.converted(lambda array: array.astype(self.dtype))
+        self._exact_objective = self._objective.converted(_as_float64)
+        self._exact_rows = tuple(map(_as_float64, self._rows))
+        witness = None if objective.model.has_gradient else autodiff_witness()
+        self._gradient: Gradient = witness or Objective.gradient
+
+    def gradient(self, theta: np.ndarray, by: Gradient | None = None) -> np.ndarray:
+        """Return ∇J(θ), worked in float64 whatever the run's dtype."""
+        theta = theta.astype(np.float64)
+        return (by or self._gradient)(self._exact_objective, theta, *self._exact_rows)
+
+    def rounding(self, theta: np.ndarray) -> Rounding:
+        gradient = partial(self._gradient, self._objective)
+        exact, rng = self.gradient(theta), np.random.default_rng(1)
+        noise, eps = np.zeros(len(theta)), np.finfo(self.dtype).eps
+        for number, rows in enumerate(self._kept_probes or self._probes()):
+            if number % 2 == 0:
+                signs = _signs(theta, rng)
+            # Zeros move too: θ = 0 can lie on a kink, where either side's slope is fair.
+            nudge = (-1) ** number * signs * (4 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            noise = np.maximum(noise, np.abs(gradient(theta + nudge, *rows) - exact))
+        return Rounding(noise, np.fmax(self._term_size(gradient, theta), np.abs(exact)), self.dtype)
+
+    def _term_size(self, gradient: Callable[..., np.ndarray], theta: np.ndarray) -> np.ndarray:
+        X, y = self._rows
+        edges = np.linspace(0, len(X), min(len(X), 32) + 1).astype(int)
+        size = np.zeros(len(theta))
+        try:
+            for a, b in pairwise(edges):
+                size += (b - a) / len(X) * np.abs(gradient(theta, X[a:b], _take(y, slice(a, b))))
+        except Exception:
+            if self.splits:  # only a loss that needs every row has an excuse
+                raise
+        return size
+
+    @cached_property
+    def _kept_probes(self) -> list[Rows] | None:
+        return list(self._probes()) if self._rows[0].size < 2**20 else None
+
+    def _probes(self) -> Iterator[Rows]:
+        """Yield four pairs of the data, shuffled, with every entry a few roundings up or down."""
+        rng, (X, y) = np.random.default_rng(0), self._rows
+        step = 4 * np.finfo(self.dtype).eps
+        for _ in range(4):
+            order = rng.permutation(len(X)) if self.splits else slice(None)
+            X_signs, y_signs = _signs(X, rng), None if y is None else _signs(y, rng)
+            if y is not None and y_signs is not None and not self._objective.model.traits.splits:
+                y_signs *= y != np.round(y)  # a user's loss may test y == 1
+            for nudge in (step, -step):
+                moved_y = None if y is None or y_signs is None else y * (1 + nudge * y_signs)
+                yield (X * (1 + nudge * X_signs))[order], _take(moved_y, order)
+
+
+def _signs(like: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return (2 * rng.integers(0, 2, like.shape, dtype=np.int8) - 1).astype(like.dtype)
+
+
+def _take(y: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
+    return None if y is None else y[rows]
+
+
+def _as_float64(array: Any) -> Any:
+    return None if array is None else array.astype(np.float64, copy=False)
