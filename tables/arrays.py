@@ -1,8 +1,10 @@
-"""Check an array of numbers in about the time that it takes to read it once."""
+"""Check and arrange large arrays of numbers without copying them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ..core.errors import InputError
 
@@ -11,6 +13,16 @@ _BLOCK = 2**16  # entries
 
 def as_floats(array: np.ndarray) -> np.ndarray:
     return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+
+
+def view_side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    """Return the columns as a matrix without a copy, if they already lie so in one array."""
+    first = columns[0]
+    steps = {b.ctypes.data - a.ctypes.data for a, b in pairwise(columns)}
+    one_array = all(c.base is first.base and c.flags.contiguous for c in columns)
+    if first.base is None or not one_array or len(steps) != 1 or min(steps) < first.nbytes:
+        return None
+    return as_strided(first, (len(first), len(columns)), (first.itemsize, steps.pop()))
 
 
 def incomplete_rows(X: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:

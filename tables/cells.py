@@ -1,8 +1,10 @@
 """What one cell of text could be: nothing, a number, a date or a word."""
 
+import math
 import re
 import unicodedata
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 MISSING = frozenset({"", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "<na>", "nat", "\\n"})
@@ -14,7 +16,7 @@ _CURRENCY = r"(?:[A-Z]{1,2})?\$|[£¥€₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CH
 _NUMERAL = re.compile(
     rf"""(?P<bracket>\()? (?P<sign>[-+])?
     (?: (?P<before>{_CURRENCY}) [ ]? (?P<late_sign>[-+])? )?
-    (?P<digits> [.,]?\d (?:[\d.,' ]*[\d.])? ) (?P<exponent> [eE][-+]?\d+ )?
+    (?P<digits> [.,]?\d (?:[\d.,' ]*[\d.])? ) (?P<exponent> [eE][-+]?\d+ | D[-+]\d+ )?
     (?: [ ]? (?: (?P<after>{_CURRENCY})
                | (?P<unit> [%‰] | °[ ]?[CF]? | (?!(?:st|nd|rd|th)$) [^\W\d_][\w/]{{0,7}} ) ) )?
     (?P<trailing_minus>-)? (?(bracket)\))""",
@@ -24,6 +26,7 @@ _DIGITS = {  # by decimal mark; 12,34,567 is how India groups
     ".": re.compile(r"(\d*|[1-9]\d{0,2}((,\d{3})+|([ ']\d{3})+)|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}((\.\d{3})+|([ ']\d{3})+))(,\d+)?"),
 }
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d(:?\d\d)?)?"
 _DATE = re.compile(
@@ -73,6 +76,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
+@lru_cache(maxsize=1024)
 def fold(text: str) -> str:
     """Return a key that is equal for two spellings of one name or label."""
     key = unicodedata.normalize("NFKC", tidy(text)).casefold()
@@ -88,7 +92,7 @@ def parse_numeral(text: str) -> Numeral | None:
     numeral = Numeral(
         sign="" if signs in ("", "+") else "-",
         digits=part["digits"],
-        exponent=part["exponent"],
+        exponent=part["exponent"].replace("D", "e"),  # Fortran
         currency=part["before"] or part["after"],
         unit=part["unit"],
     )
@@ -104,6 +108,8 @@ def is_date(text: str) -> bool:
 
 
 def kind_of(text: str) -> Kind:
+    if _PLAIN.fullmatch(text):
+        return Kind.VALUE
     key = fold(text)
     if key in NO_NUMBER:
         return Kind.MISSING if key else Kind.EMPTY
@@ -115,6 +121,6 @@ def kind_of(text: str) -> Kind:
 
 def as_text(cell: object) -> str:
     """Return any cell as text; 2.0 is "2", as a spreadsheet shows it."""
-    if cell is None or cell != cell:
-        return ""
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)

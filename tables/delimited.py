@@ -1,16 +1,13 @@
-"""Read delimited text. chardet names the encoding, and pandas parses the rows."""
+"""Read delimited text into a table whose every row has its cells in the right columns."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
-import chardet
 import numpy as np
 import pandas as pd
 
@@ -20,68 +17,35 @@ from .layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
 from .separators import GAPS, SPACES, choose_separator, split_rows
 from .strays import without_stray_rows
 from .table import Reading, Table, count
+from .text import Text, detect_encoding, too_many_cells, unclosed_quote
 
-_HEAD_BYTES = 2**21
-# Left to choose among all code pages, detectors take "300 €" for Hebrew.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COMMON_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A")
-_PLAIN_NUMBER = {mark: re.compile(rf"[-+]?\d*[{mark}]?\d*([eE][-+]?\d+)?") for mark in ".,"}
-
-
-@dataclass(frozen=True)
-class _Text:
-    content: Path | bytes
-    source: str
-    encoding: str
-
-    def open(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(open_binary(self.content), self.encoding, "backslashreplace")
-
-
-def open_binary(content: Path | bytes) -> io.BufferedReader | io.BytesIO:
-    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+_PLAIN_NUMBER = {  # by decimal mark
+    ".": re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII),
+    ",": re.compile(r"[-+]?(\d+(,\d+)?|,\d+)([eE][-+]?\d+)?", re.ASCII),
+    None: re.compile(r"[-+]?\d+", re.ASCII),
+}
 
 
 def read_delimited(content: Path | bytes, source: str, reading: Reading) -> Table:
-    text = _Text(content, source, _encoding(content, source, reading))
-    with text.open() as lines:
-        opening = "".join(lines.readlines(_HEAD_BYTES // 8) + lines.readlines(1))
-    sep = choose_separator(opening, reading)
+    text = Text(content, source, detect_encoding(content, source, reading))
+    sep = choose_separator(text.opening, reading)
     with text.open() as lines:
         head = list(_head_rows(lines, sep, source, reading))
     layout = find_layout(head, source, reading)
     decimal = layout.decimal or reading.known_decimal
 
-    columns = _parse(text, sep, head, layout, decimal or ".", reading)
-    lines = _line_numbers(columns, layout, sep, source)
-    header = _header_cells(layout, opening, sep, source)
-    table = Table(source, columns, header, lines, decimal, layout.notes)
+    columns = _parse(text, sep, layout, decimal, reading)
+    lines = _line_numbers(columns, layout, text, sep)
+    header = _header_cells(layout, text, sep)
+    table = Table(source, columns, header, lines, decimal, sep, layout.notes)
     if text.encoding == "cp1252" and reading.encoding is None:
         table.notes.append("Read as Western Windows text; if names look wrong, pass --encoding.")
 
     table = without_stray_rows(table, keep_doubtful=reading.predicting)
-    _blank_short_rows(table, layout.width, text, sep)
+    table.short_lines = partial(_short_lines, text, sep, layout.width)
     _fit_header(table, layout, sep)
     return table
-
-
-def _encoding(content: Path | bytes, source: str, reading: Reading) -> str:
-    with open_binary(content) as file:
-        head = file.read(_HEAD_BYTES)
-    name = (
-        reading.encoding
-        or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    )
-    if name is None:
-        raise InputError(
-            f"{source} is a binary file, not a table. Unpack it, or save it as CSV, .xlsx, .npy "
-            "or .npz. If it is text after all, name its encoding with --encoding."
-        )
-    try:
-        "".encode(name)
-    except LookupError:
-        raise InputError(f"There is no text encoding {name!r}. Try utf-8 or cp1252.") from None
-    return "utf-8" if name == "ascii" else codecs.lookup(name).name
 
 
 def _head_rows(lines: io.TextIOWrapper, sep: str, source: str, reading: Reading) -> Iterator[Row]:
@@ -100,134 +64,97 @@ def _head_rows(lines: io.TextIOWrapper, sep: str, source: str, reading: Reading)
 
 
 def _parse(
-    text: _Text, sep: str, head: list[Row], layout: Layout, decimal: str, reading: Reading
+    text: Text, sep: str, layout: Layout, decimal: str | None, reading: Reading
 ) -> list[np.ndarray]:
     """Return floats for the columns of plain numbers, and the text of all the others."""
-    rows = [*layout.body, *([layout.header] if layout.header else [])]
-    width = max(len(row.cells) for row in rows)
+    width = max(len(row.cells) for row in [*layout.body, layout.header] if row)
     # A row of "NA" is owed a prediction and an empty row is not, so then they must differ.
     missing = ("",) if reading.predicting else _COMMON_MISSING
-    texts = {
-        j
-        for row in layout.body
-        for j, cell in enumerate(row.cells)
-        if cell not in missing and not _PLAIN_NUMBER[decimal].fullmatch(cell.strip())
-    }
+    # Between semicolons either mark may group thousands, so "1.200" needs a closer look.
+    plain = _PLAIN_NUMBER[decimal or (None if sep == ";" else ".")]
+    cells = [(j, cell) for row in layout.body for j, cell in enumerate(row.cells)]
+    texts = {j for j, cell in cells if cell not in missing and not plain.fullmatch(cell.strip())}
+    dtype = {j: object if j in texts else float for j in range(width)}
+    if not texts and not any(cell in missing for _, cell in cells):
+        dtype = float  # pandas then fills one matrix, which can serve as X without a copy
 
-    def read(**options: Any) -> pd.DataFrame:
-        return pd.read_csv(
-            text.content if isinstance(text.content, Path) else io.BytesIO(text.content),
-            sep=sep,
-            engine="python" if sep == GAPS or not sep.isascii() else "c",
-            header=None,
-            names=range(width),
-            skiprows=head.index(layout.body[0]),
-            skip_blank_lines=False,  # so that rows keep step with line numbers
-            skipinitialspace=True,
-            decimal=decimal,
-            na_values=missing,
-            keep_default_na=False,
-            encoding=text.encoding,
-            encoding_errors="backslashreplace",
-            compression=None,
-            **options,
-        )
-
+    simple = sep != GAPS and sep.isascii()
+    read = partial(
+        text.read_csv,
+        first_line=layout.body[0].line,
+        sep=sep,
+        engine="c" if simple else "python",
+        names=range(width),
+        skip_blank_lines=False,  # so that rows keep step with line numbers
+        skipinitialspace=any(f"{sep} " in line for line in text.opening),  # a third slower
+        decimal=decimal or ".",
+        na_values=missing,
+        keep_default_na=False,
+    )
     try:
-        try:
-            frame = read(dtype={j: object if j in texts else float for j in range(width)})
-        except pd.errors.ParserError:
-            raise
-        except ValueError:  # further down, a column of numbers holds something else
-            whole = {} if sep == GAPS or not sep.isascii() else {"low_memory": False}
-            frame = read(dtype=dict.fromkeys(texts, object), **whole)
-    except pd.errors.ParserError as error:
-        raise _explain(error, text.source, layout.width) from None
+        frame = read(dtype=dtype)
+    except InputError:
+        raise
+    except ValueError:  # further down, a column of numbers holds something else
+        frame = read(dtype=dict.fromkeys(texts, object), low_memory=not simple)
     return [
         column.to_numpy(float if column.dtype.kind in "iuf" else object)
         for _, column in frame.items()
     ]
 
 
-def _explain(error: Exception, source: str, width: int) -> InputError:
-    if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-        return _too_long(source, int(found[1]), int(found[2]), width)
-    if found := re.search(r"inside string starting at row (\d+)", str(error)):
-        return _unclosed_quote(source, int(found[1]) + 1)
-    return InputError(f"Cannot read {source} as a table: {str(error).strip()}")
-
-
-def _too_long(source: str, line: int, cells: int, width: int) -> InputError:
-    return InputError(
-        f"{source}, line {line}: {count(cells, 'cell')}, where the table has {width}. Put quotes "
-        "around a cell that holds the separator, or name the right separator with --sep."
-    )
-
-
-def _unclosed_quote(source: str, line: int) -> InputError:
-    return InputError(
-        f"{source}, line {line}: a quotation mark is never closed. Close or remove it."
-    )
-
-
-def _line_numbers(columns: list[np.ndarray], layout: Layout, sep: str, source: str) -> np.ndarray:
+def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: str) -> np.ndarray:
+    """Return the line on which each row starts. A quoted cell may span several."""
     first = layout.body[0].line
     lines = np.arange(first, first + len(columns[0]))
-    broken = [(row, cell) for row in layout.body for cell in row.cells if "\n" in cell]
-    for row, cell in broken:
-        inner = split_rows(cell.split("\n")[1:], sep)
-        if any(
-            len(cells) == layout.width and Kind.VALUE in map(kind_of, cells) for _, cells in inner
-        ):
-            raise _unclosed_quote(source, row.line)  # it has swallowed whole rows
-    for cells in columns if broken else ():
-        if cells.dtype == object:
-            lines[1:] += np.cumsum([as_text(cell).count("\n") for cell in cells[:-1]], dtype=int)
+    if not any(line.count('"') % 2 for line in text.opening):
+        return lines
+    texts = [[as_text(cell) for cell in cells] for cells in columns if cells.dtype == object]
+    for cells in texts:
+        lines[1:] += np.cumsum([cell.count("\n") for cell in cells[:-1]], dtype=int)
+    for cells in texts:
+        for line, cell in zip(lines, cells, strict=True):
+            if "\n" in cell and _holds_rows(cell, layout.width, sep):
+                raise unclosed_quote(text.source, line)
     return lines
 
 
-def _header_cells(layout: Layout, opening: str, sep: str, source: str) -> list[str] | None:
+def _holds_rows(cell: str, width: int, sep: str) -> bool:
+    """Tell whether two stray quotation marks have swallowed the rows between them."""
+    inner = [line.split(sep if len(sep) == 1 else None) for line in cell.splitlines()]
+    # The first and last pieces make up one row between them.
+    rows = [inner[0] + inner[-1][1:], *inner[1:-1]]
+    return all(len(row) == width and Kind.VALUE in map(kind_of, row) for row in rows)
+
+
+def _header_cells(layout: Layout, text: Text, sep: str) -> list[str] | None:
     if layout.header is None:
         return None
     cells = layout.header.cells
     if sep == SPACES and len(cells) > layout.width:
-        line = opening.split("\n")[layout.header.line - 1].lstrip("#% ")
+        line = text.opening[layout.header.line - 1].lstrip("#% ")
         splits = (next(split_rows([line], gap))[1] for gap in (SPACES, GAPS))
         cells = next((split for split in splits if len(split) == layout.width), None)
         if cells is None:
             raise InputError(
-                f"{source}, line {layout.header.line}: {len(layout.header.cells)} names stand "
+                f"{text.source}, line {layout.header.line}: {len(layout.header.cells)} names stand "
                 f"above {count(layout.width, 'column')}. Put quotes around names with spaces, "
                 f"or pass --skip {layout.header.line} to do without them."
             )
-    return [re.sub(r"^# +(?!of )(?=\S)", "", cells[0]), *cells[1:]]  # as numpy.savetxt writes
+    first = re.sub(r"^# +(?!of )(?=\S)", "", cells[0])  # numpy.savetxt writes "# x,y"
+    return [re.sub(r"^'(.+)'$", r"\1", cell) for cell in [first, *cells[1:]]]
 
 
-def _blank_short_rows(table: Table, width: int, text: _Text, sep: str) -> None:
-    """Distrust a row that has lost a cell: its values may stand in the wrong columns.
-
-    pandas pads such a row in silence, so count the cells of those that end in a missing value.
-    """
-    assert table.lines is not None
-    last = table.columns[width - 1]
-    if width == 1 or (last.dtype == object and table.columns[width - 2].dtype != object):
-        return  # had a remark moved left, its neighbour would not be all numbers
-    suspects = np.flatnonzero(pd.isna(last))
-    if not len(suspects):
-        return
-    wanted = np.zeros(table.lines[suspects[-1]], bool)
-    wanted[table.lines[suspects] - 1] = True
+def _short_lines(text: Text, sep: str, width: int, numbers: np.ndarray) -> list[int]:
+    """Return those of the numbered lines that have too few cells, which pandas pads in silence."""
+    wanted = np.zeros(numbers[-1], bool)
+    wanted[numbers - 1] = True
     with text.open() as lines:
-        short = [
-            row
-            for row, line in zip(suspects, compress(lines, wanted.tobytes()), strict=False)
+        return [
+            number
+            for number, line in zip(numbers, compress(lines, wanted.tobytes()), strict=False)
             if line.count('"') % 2 == 0 and len(next(split_rows([line], sep))[1]) < width
         ]
-    if short:
-        table.notes.append(f"Too few cells on {table.place(short)}, so all count as missing.")
-        table.columns = [cells.copy() for cells in table.columns]
-        for cells in table.columns:
-            cells[short] = np.nan
 
 
 def _fit_header(table: Table, layout: Layout, sep: str) -> None:
@@ -237,11 +164,17 @@ def _fit_header(table: Table, layout: Layout, sep: str) -> None:
     if header and len(header) == layout.width - 1 and _has_row_names(table, layout.width, sep):
         header.insert(0, "")
     width = len(header) if header else layout.width
+    # Where every row ends in a separator, one cell too many slides into that empty margin.
+    ends = [row.cells[-1].strip() for row in layout.body if len(row.cells) == layout.width]
+    if not any(ends) and not (header and header[-1].strip()):
+        for row in layout.body:
+            if any(cell.strip() for cell in row.cells[layout.width - 1 :]):
+                raise too_many_cells(table.source, row.line, len(row.cells), layout.width)
     for position in reversed(range(width, len(table.columns))):
         cells = table.columns[position]
         for row in np.flatnonzero(~pd.isna(cells)):
             if as_text(cells[row]).strip():
-                raise _too_long(table.source, table.lines[row], position + 1, width)
+                raise too_many_cells(table.source, table.lines[row], position + 1, width)
     table.header, table.columns = header, table.columns[:width]
 
 

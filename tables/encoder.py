@@ -1,5 +1,6 @@
 """Build the matrix of features, the same way for the training rows and for new ones."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -10,17 +11,19 @@ import numpy as np
 
 from ..core.errors import InputError, unknown
 from ..core.memory import require_memory
-from .arrays import as_floats, incomplete_rows
+from .arrays import as_floats, incomplete_rows, view_side_by_side
 from .cells import fold
 from .expressions import Expression
 from .files import read_file
 from .frames import has_names, series_name, table_from_array, table_from_memory, to_array
 from .labels import Labels, read_labels
 from .numerals import Spelling, read_numbers
-from .selection import Selection
+from .selection import Selection, columns_of
+from .strays import blank_short_rows
 from .table import Column, Reading, Table, count, match_name
 
 _NEW = "the new data"
+_UNSEEN = -2
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Encoder:
             table = table_from_array(array, _NEW)
 
         columns = self._locate(table)
+        blank_short_rows(table, [column.position for column in columns.values()])
         numbers = {
             j: read_numbers(columns[j], reading, self.spellings.get(j)).values
             for j in self.selection.numeric_columns
@@ -74,57 +78,71 @@ class Encoder:
     def build(
         self,
         table: Table,
-        numbers: Mapping[int, np.ndarray],
+        numbers: dict[int, np.ndarray],
         codes: Mapping[int, np.ndarray],
         rows: np.ndarray | slice,
     ) -> np.ndarray:
-        """Return the features of the chosen rows. `codes` index into `levels`; -1 is missing."""
+        """Return the features of the chosen rows. `codes` index into `levels`; -1 is missing.
+
+        This empties `table` and `numbers` as it goes, so a large file is never held twice.
+        """
+        quantities = self.selection.quantities
+        if isinstance(rows, slice) and not self.levels and all(q in numbers for q in quantities):
+            view = view_side_by_side([numbers[j] for j in quantities if isinstance(j, int)])
+            if view is not None:
+                return view
+
         m, n = len(table) if isinstance(rows, slice) else len(rows), len(self.terms)
         require_memory(8 * m * n, f"{count(m, 'row')} of {n:,} features", "Use fewer of either.")
         X = np.empty((m, n), order="F")
         slots = iter(X.T)
-        for quantity in self.selection.quantities:
+        table.columns.clear()
+        uses = Counter(j for quantity in quantities for j in columns_of(quantity))
+        for quantity in quantities:
             if isinstance(quantity, Expression):
                 next(slots)[:] = _evaluate(quantity, numbers, table, rows)
-            else:
-                next(slots)[:] = numbers[quantity][rows]
+            elif isinstance(rows, slice):
+                next(slots)[:] = numbers[quantity]
+            else:  # "clip" spares NumPy a buffer
+                np.take(numbers[quantity], rows, out=next(slots), mode="clip")
+            for j in columns_of(quantity):
+                uses[j] -= 1
+                if not uses[j]:
+                    del numbers[j]
         for j, levels in self.levels.items():
             code = codes[j][rows]
+            missing = np.flatnonzero(code < 0)
             for level in range(1, len(levels)):
                 slot = next(slots)
-                slot[:] = code == level
-                slot[code < 0] = np.nan
+                np.equal(code, level, out=slot)
+                slot[missing] = np.nan
         return X
 
     def recode(self, labels: Labels, position: int) -> np.ndarray:
-        """Return each row's index into the training levels: -1 if missing, -2 if unseen."""
+        """Return each row's index into the training levels: -1 if missing, or _UNSEEN."""
         index = {fold(level): i for i, level in enumerate(self.levels[position])}
-        return np.array([*(index.get(fold(label), -2) for label in labels.levels), -1])[
-            labels.codes
-        ]
+        codes = [index.get(fold(label), _UNSEEN) for label in labels.levels]
+        return np.array([*codes, -1], np.int32)[labels.codes]
 
     def _known_codes(self, column: Column, position: int) -> np.ndarray:
         labels = read_labels(column.cells)
         codes = self.recode(labels, position)
-        if (codes == -2).any():
-            row = int(np.argmax(codes == -2))
+        if len(rows := np.flatnonzero(codes == _UNSEEN)):
+            row = rows[0]
             unseen = unknown("category", labels.levels[labels.codes[row]], self.levels[position])
             raise column.error(row, f"the training data never had this label. {unseen}")
         return codes
 
     def _reading_for_new_rows(self) -> Reading:
         groupings = {spelling.grouping for spelling in self.spellings.values()}
+        implied = "," if "." in groupings else "." if "," in groupings else None
         return replace(
             self.reading,
-            header=None,
+            header=False if self.reading.header is False else None,
             skip=0,
             sheet=None,
             known_names=frozenset(fold(self.names[j]) for j in self.selection.columns),
-            known_decimal=","
-            if "." in groupings
-            else "."
-            if groupings - {None}
-            else self.reading.known_decimal,
+            known_decimal=implied or self.reading.known_decimal,
             predicting=True,
         )
 
@@ -173,8 +191,9 @@ def _evaluate(
     if len(undefined := np.flatnonzero(~np.isfinite(result) & ~missing)):
         first = undefined[0]
         given = ", ".join(f"{values[first]:g}" for values in inputs.values())
+        place = table.place(undefined if isinstance(rows, slice) else rows[undefined])
         raise InputError(
-            f"{table.source}, {table.place(np.arange(len(table))[rows][undefined])}: "
-            f"{expression.text} has no finite value for {given}. Change the feature or the data."
+            f"{table.source}, {place}: {expression.text} has no finite value for {given}. "
+            "Change the feature or the data."
         )
     return result

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,7 @@ from .table import match_name
 
 _UNARY = ("abs", "sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")
 _UNARY += ("floor", "ceil", "sign")
-# Wrapped, because a ufunc would take a second argument for the place to write its result.
-FUNCTIONS: dict[str, Callable] = {n: lambda x, *, f=getattr(np, n): f(x) for n in _UNARY}
-FUNCTIONS |= {"min": lambda a, b: np.minimum(a, b), "max": lambda a, b: np.maximum(a, b)}
+FUNCTIONS = {name: getattr(np, name) for name in _UNARY} | {"min": np.minimum, "max": np.maximum}
 
 _OPERATORS = {
     ast.Add: np.add,
@@ -85,6 +83,11 @@ def parse_expression(text: str, names: Sequence[str]) -> Expression:
                 raise unknown("column", node.id, names)
         elif isinstance(node, ast.Constant):
             if type(node.value) not in (int, float):
+                raise _malformed(text)
+        elif isinstance(node, ast.Call):
+            # A ufunc would take a spare argument for the place to write its result.
+            function = FUNCTIONS.get(getattr(node.func, "id", ""))
+            if function is not None and len(node.args) != function.nin:
                 raise _malformed(text)
         elif not isinstance(node, _SYNTAX) and type(node) not in _OPERATORS:
             raise _malformed(text) if columns else unknown("column", text, names)

@@ -14,20 +14,24 @@ from .frames import table_from_array
 from .table import Reading, Table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_NOT_TABLES = (".json", ".jsonl", ".xml", ".html", ".pkl", ".pickle", ".parquet")
 
 
 def read_file(name: str | Path, reading: Reading) -> Table:
     source = "standard input" if str(name) == "-" else str(name)
-    suffix = Path(name).suffix.lower()
+    path = Path(name).expanduser()
+    suffix = path.suffix.lower()
+    if suffix in _NOT_TABLES:
+        raise InputError(f"Cannot read {source}: save the table as CSV, .xlsx, .npy or .npz.")
     try:
-        content = _content(name)
+        content = _content(path)
         if suffix in (".npy", ".npz"):
-            return _read_numpy(Path(name).expanduser(), source)
+            return _read_numpy(path, source)
         # These readers are imported late, so that fitting an array never waits for pandas.
         if suffix in _WORKBOOKS:
             from .workbooks import read_workbook
 
-            table = read_workbook(content, source, reading)
+            table = read_workbook(path, source, reading)
         else:
             from .delimited import read_delimited
 
@@ -40,16 +44,15 @@ def read_file(name: str | Path, reading: Reading) -> Table:
     return table
 
 
-def _content(name: str | Path) -> Path | bytes:
+def _content(path: Path) -> Path | bytes:
     """Return something that can be read more than once, which a pipe cannot."""
-    if str(name) == "-":
+    if str(path) == "-":
         return sys.stdin.buffer.read()
-    path = Path(name).expanduser()
     if path.is_dir():
-        raise InputError(f"{name} is a folder. Name a file in it.")
+        raise InputError(f"{path} is a folder. Name a file in it.")
     if not path.is_file():
         return path.read_bytes()
-    require_memory(2 * path.stat().st_size, f"Reading {name}", "Use a sample of its rows.")
+    require_memory(3 * path.stat().st_size, f"Reading {path}", "Use a sample of its rows.")
     return path
 
 

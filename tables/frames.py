@@ -15,7 +15,7 @@ def has_names(data: Any) -> bool:
         return bool(data) and all(isinstance(row, Mapping) for row in data)
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
-    return isinstance(data, Mapping) or hasattr(data, "columns")
+    return isinstance(data, Mapping) or hasattr(type(data), "columns")
 
 
 def table_from_memory(data: Any, source: str) -> Table:
@@ -27,7 +27,7 @@ def table_from_memory(data: Any, source: str) -> Table:
     if isinstance(data, list | tuple):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
-    if hasattr(data, "collect"):  # a lazy polars frame
+    if hasattr(type(data), "collect"):  # a lazy polars frame
         data = data.collect()
     if hasattr(data, "items"):
         return _table_from_columns(data.items(), source)
@@ -63,7 +63,7 @@ def to_array(data: Any, source: str) -> np.ndarray:
         data = data.detach().cpu()
         data = (data.float() if "bfloat" in str(data.dtype) else data).numpy(force=True)
     elif isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+        data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
     elif hasattr(data, "isna") and data.ndim == 1 and not isinstance(data.dtype, np.dtype):
         numeric = data.dtype.kind in "iuf"  # pandas' own types have their own missing value
         data = data.to_numpy(float if numeric else object, na_value=np.nan)
@@ -86,7 +86,7 @@ def to_array(data: Any, source: str) -> np.ndarray:
 
 
 def _table_from_columns(items: Iterable[tuple[Any, Any]], source: str) -> Table:
-    labels, columns = [], []
+    labels, columns, categorical = [], [], set()
     for label, values in items:
         array = np.atleast_1d(to_array(values, f"column {label!r}"))
         if array.size != len(array):
@@ -96,10 +96,13 @@ def _table_from_columns(items: Iterable[tuple[Any, Any]], source: str) -> Table:
                 f"Columns {labels[0]!r} and {label!r} differ in length "
                 f"({len(columns[0])} and {len(array)}). Give one value per row."
             )
+        if str(getattr(values, "dtype", "")) == "category":
+            categorical.add(len(columns))
         labels.append(label)
         columns.append(_cells(array.reshape(-1)))
     numbered = labels == list(range(len(labels)))  # pandas' default labels are no names
-    return Table(source, columns, None if numbered else [str(label) for label in labels])
+    header = None if numbered else [str(label) for label in labels]
+    return Table(source, columns, header, categorical=categorical)
 
 
 def _cells(values: np.ndarray) -> np.ndarray:

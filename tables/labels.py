@@ -39,7 +39,8 @@ def distinct(cells: np.ndarray) -> tuple[list, np.ndarray]:
         codes, values = pd.factorize(cells)
     except TypeError:  # cells that are lists or dicts
         codes, values = pd.factorize(np.array([as_text(cell) for cell in cells], object))
-    return [*values.tolist(), None], np.where(codes < 0, len(values), codes)
+    codes[codes < 0] = len(values)
+    return [*values.tolist(), None], codes
 
 
 def read_labels(cells: np.ndarray) -> Labels:
@@ -53,7 +54,7 @@ def read_labels(cells: np.ndarray) -> Labels:
     rank = {key: i for i, key in enumerate(sorted(spelling, key=_order))}
     return Labels(
         levels=[spelling[key] for key in rank],
-        codes=np.array([rank.get(key, -1) for key in keys])[codes],
+        codes=np.array([rank.get(key, -1) for key in keys], np.int32)[codes],
         respelled={
             text: spelling[key]
             for text, key in zip(texts, keys, strict=True)

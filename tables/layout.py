@@ -44,7 +44,7 @@ class Layout:
     header: Row | None
     body: list[Row]  # the data rows among those examined
     width: int  # how many cells a data row usually has
-    decimal: str | None  # the decimal mark that most of their numbers show
+    decimal: str | None  # the decimal mark that their numbers show
     notes: list[str]
 
 
@@ -63,7 +63,7 @@ def find_layout(rows: list[Row], source: str, reading: Reading) -> Layout:
     if header is None:
         notes.append("There is no header, so the columns are called x1, x2, … by position.")
     body = rows[start:]
-    return Layout(header, body, profile.width, _decimal_mark(body, reading), notes)
+    return Layout(header, body, profile.width, reading.decimal or _decimal_mark(body), notes)
 
 
 class _Profile:
@@ -115,24 +115,24 @@ def _split(
     candidates = [i for i in full if i < first_data and profile.is_names(rows[i])]
     known = [i for i in full[:20] if _has_known_names(rows[i], reading)]
 
-    if reading.header is False or (reading.predicting and not known and not profile.value_columns):
-        at = None
-    elif known:
+    untitled = next((i for i, row in enumerate(rows) if not _is_title(row, profile)), 0)
+
+    if known:
         at = known[0]
+    elif reading.header is False or (reading.predicting and not profile.value_columns):
+        return None, untitled
     elif candidates:
         # Of two like rows, the upper is a title, unless the lower could be data with one typo.
         order = 1 if len(profile.value_columns) > 1 else -1
         at = max(candidates, key=lambda i: (*_merit_as_header(rows[i]), order * i))
     elif reading.header:
-        at = full[0]
+        at = untitled - (untitled > 0 and _has_several_words(rows[untitled - 1]))
     else:
-        at = None
-        _refuse_doubtful_first_row(rows[full[0] :], profile, source)
+        _refuse_doubtful_start(rows, untitled, profile, source)
+        return None, untitled
 
-    if at is None:
-        return None, next(i for i, row in enumerate(rows) if not _is_title(row, profile))
     start = at + 1
-    while start < min(first_data, len(rows)) and _continues_header(rows[start], profile, reading):
+    while start < min(first_data, len(rows)) and _continues_header(rows[start], profile):
         start += 1
     return rows[at], start
 
@@ -165,28 +165,36 @@ def _merit_as_header(row: Row) -> tuple[bool, bool, int]:
     return not _is_comment(row), not _is_units(row), len(set(row.keys) - {""})
 
 
-def _continues_header(row: Row, profile: _Profile, reading: Reading) -> bool:
+def _continues_header(row: Row, profile: _Profile) -> bool:
     """Tell whether a row between the header and the data holds units or a rule."""
     votes = profile.votes(row)
     if votes[Kind.VALUE]:
         return False
     is_rule = all(re.fullmatch(r"[-=:]{3,}|", key) for key in row.keys)
-    return is_rule or votes[Kind.WORD] > 1 or (_is_units(row) and not reading.predicting)
+    return is_rule or votes[Kind.WORD] > 1 or (_is_units(row) and not profile.recurs(row))
 
 
-def _refuse_doubtful_first_row(rows: list[Row], profile: _Profile, source: str) -> None:
-    first = next((row for row in rows if not _is_title(row, profile)), rows[0])
+def _refuse_doubtful_start(rows: list[Row], start: int, profile: _Profile, source: str) -> None:
+    """Before saying that there is no header, make sure that nothing could be one."""
+    first, above = rows[start], rows[start - 1]
     words = [j for j, kind in enumerate(first.kinds) if kind is Kind.WORD]
-    if profile.value_columns.intersection(words) and not profile.recurs(first):
-        reason = "it mixes words and numbers above columns of numbers"
-    elif _counts_columns(first, [row for row in rows if row.line > first.line]):
-        reason = "its numbers count up like column names"
+    if start and above.line == first.line - 1 and _has_several_words(above):
+        row, reason = above, f"it names only {above.filled} of {profile.width} columns"
+    elif profile.value_columns.intersection(words):
+        row, reason = first, "it has words above columns of numbers, but looks like data too"
+    elif _counts_columns(first, rows[start + 1 :]):
+        row, reason = first, "its numbers count up like column names"
     else:
         return
     raise InputError(
-        f"Line {first.line} of {source} could be a header or data: {reason} "
-        f"({', '.join(first.cells[:5])}). Say which with --header or --no-header."
+        f"Line {row.line} of {source} may or may not be a header: {reason} "
+        f"({', '.join(row.cells[:5])}). Say which with --header or --no-header, "
+        f"or pass --skip {row.line} if it is a title."
     )
+
+
+def _has_several_words(row: Row) -> bool:
+    return row.kinds.count(Kind.WORD) > 1 and not _is_comment(row)
 
 
 def _counts_columns(first: Row, below: list[Row]) -> bool:
@@ -201,11 +209,15 @@ def _counts_columns(first: Row, below: list[Row]) -> bool:
     numbers = run(first)
     if len(numbers) < 2 or not below or any(run(row) for row in below[:2]):
         return False
-    fractions = any("." in cell for cell in below[0].cells)
+    fractions = all("." in cell for row in below[:20] for cell in row.cells[-2:])
     from_zero = numbers[0] == 0 and (len(numbers) > 3 or (fractions and len(below) > 1))
     return from_zero or 1900 <= numbers[0] <= 2100
 
 
-def _decimal_mark(body: list[Row], reading: Reading) -> str | None:
-    shown = {numeral.shows for row in body for c in row.cells if (numeral := parse_numeral(c))}
-    return reading.decimal or ("," if "," in shown else "." if "." in shown else None)
+def _decimal_mark(body: list[Row]) -> str | None:
+    """Return a comma if any number shows one: a point is understood either way."""
+    for mark in ",.":
+        numerals = (parse_numeral(cell) for row in body for cell in row.cells if mark in cell)
+        if any(numeral and numeral.shows == mark for numeral in numerals):
+            return mark
+    return None

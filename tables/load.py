@@ -17,6 +17,7 @@ from .frames import as_matrix, has_names, series_name, table_from_array, table_f
 from .labels import Labels, read_labels
 from .numerals import read_numbers
 from .selection import Features, Selection, select_listed, select_usable
+from .strays import blank_short_rows
 from .table import Reading, Table, count, find_column
 from .targets import Target, target_from_column, target_from_values
 
@@ -67,11 +68,13 @@ def load_dataset(
     if not len(table):
         raise InputError(f"There are no rows in {table.source}. It needs one row per example.")
 
-    position, outcome = None, None
+    position = None
     if target is not None:
         position = find_column(target, table)
     elif supervised and y is None and (is_file or has_names(X)):
         position = len(table.columns) - 1
+
+    outcome = None
     if y is not None:
         outcome = target_from_values(y, len(table), reading)
     elif supervised and position is not None:
@@ -82,6 +85,7 @@ def load_dataset(
         selection = select_usable(table, position)
     else:
         selection = select_listed(table, features, position)
+    blank_short_rows(table, [*selection.columns, position if supervised else None])
     return _from_table(table, selection, position, outcome, reading)
 
 
@@ -108,7 +112,7 @@ def _from_table(
     table.notes += [read.note for read in numbers.values() if read.note]
 
     missing = {columns[j].name: np.isnan(read.values) for j, read in numbers.items()}
-    missing |= {columns[j].name: read.codes < 0 for j, read in labels.items()}
+    missing |= {columns[j].name: read.codes < 0 for j, read in labels.items() if read.levels[1:]}
     rows = _complete_rows(table, missing, outcome)
 
     levels = {j: _levels(read, rows, columns[j].name, table) for j, read in labels.items()}
@@ -128,7 +132,7 @@ def _from_table(
             f"{count(len(columns), 'column')}. {' '.join(table.notes)} Choose features with "
             "--features, or name the separator with --sep if the columns were not split."
         )
-    values = {j: read.values for j, read in numbers.items()}
+    values = {j: numbers.pop(j).values for j in list(numbers)}
     X = encoder.build(table, values, {j: encoder.recode(labels[j], j) for j in levels}, rows)
     return _dataset(X, table, rows, outcome, encoder)
 
@@ -163,8 +167,8 @@ def _levels(labels: Labels, rows: np.ndarray | slice, name: str, table: Table) -
     """Return the labels that occur in the rows that are kept."""
     levels = [level for level, n in zip(labels.levels, labels.counts(rows), strict=True) if n]
     table.notes += labels.notes(name)
-    if len(levels) == 1:
-        table.notes.append(f"Left out {name!r}: it is always {levels[0]!r}.")
+    if len(levels) < 2:
+        table.notes.append(f"Left out {name!r}: it is always the same.")
     else:
         table.notes.append(
             f"One-hot coded {name!r}: {len(levels):,} categories, relative to {levels[0]!r}."

@@ -1,6 +1,7 @@
 """Read a column as numbers, however they are spelled, or say which cell is not one."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -10,7 +11,7 @@ import numpy as np
 from ..core.errors import InputError
 from .cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
 from .labels import distinct
-from .table import Column, Reading
+from .table import Column, Reading, Table
 
 TRUTH = {"false": 0.0, "true": 1.0}
 _MARKS = {".": "point", ",": "comma"}
@@ -78,28 +79,27 @@ class _TextColumn:
         if shown := grouped or (unit and list(self.numerals)):
             cell, value = self.cells[shown[0]].strip(), values[shown[0]]
             note = f"In {self.column.name!r}, read {cell!r} as {value:.15g}."
-        elif self.column.table.decimal == other and not any(
-            n.shows for n in self.numerals.values()
-        ):
-            for i in self._doubtful()[:1]:
-                note = (
-                    f"In {self.column.name!r}, read the dot of {self.cells[i]!r} as a decimal "
-                    "point; if it groups thousands, pass --decimal ,"
-                )
+        elif self.column.table.decimal != decimal and self._undecided():
+            note = (
+                f"In {self.column.name!r}, read the dot of {self.cells[self._undecided()[0]]!r} "
+                "as a decimal point; if it groups thousands, pass --decimal ,"
+            )
         return Numbers(
             np.array(values, float)[self.codes], Spelling(other if grouped else None, unit), note
         )
 
     def _error(self, i: int, problem: str) -> InputError:
+        rows, lines = np.flatnonzero(self.codes == i), self.column.table.lines
         remedy = "Correct it, or leave the cell empty."
         if not self.reading.predicting:
-            remedy += (
-                f" If the column holds labels, use category({self.column.name}) in --features."
-            )
-        row = int(np.argmax(self.codes == i))
-        return self.column.error(
-            row, f"{as_text(self.cells[i]).strip()[:60]!r} {problem}. {remedy}"
-        )
+            if rows[0] == 0 and lines is not None:
+                remedy += " If the data starts further down, see --header and --skip."
+            elif len(rows) > 1:
+                remedy += (
+                    f" For a feature of labels, use --features 'category({self.column.name})'."
+                )
+        cell = as_text(self.cells[i]).strip()[:60]
+        return self.column.error(rows[0], f"{cell!r} {problem}. {remedy}")
 
     def _common_unit(self) -> str:
         """Return the column's unit or currency. Only a currency may be left off some cells."""
@@ -118,9 +118,11 @@ class _TextColumn:
                 raise self._error(i, "is not in the units of the training data")
         return unit or currency
 
-    def _doubtful(self) -> list[int]:
-        """Return the cells such as "1,234", whose value depends on the decimal mark."""
-        return [i for i, n in self.numerals.items() if not n.shows and set(n.digits) & set(".,")]
+    def _undecided(self) -> list[int]:
+        """Return the cells such as "1,234", unless another cell shows what their mark is."""
+        if any(numeral.shows for numeral in self.numerals.values()):
+            return []
+        return [i for i, numeral in self.numerals.items() if set(numeral.digits) & set(".,")]
 
     def _decimal_mark(self) -> str:
         showing = {".": [], ",": [], None: []}
@@ -133,7 +135,7 @@ class _TextColumn:
             raise self._error(showing[rare][0], problem)
         if showing["."] or showing[","]:
             return "." if showing["."] else ","
-        doubtful = self._doubtful()
+        doubtful = self._undecided()
         return self._settle(doubtful) if doubtful else "."
 
     def _settle(self, doubtful: list[int]) -> str:
@@ -141,17 +143,18 @@ class _TextColumn:
         if self.reading.decimal:
             return self.reading.decimal
         digits = [self.numerals[i].digits for i in doubtful]
-        elsewhere = self.column.table.decimal
-        # Whoever writes 950 beside 1.200 is not padding decimals, so that mark groups thousands.
-        groups = any(d.endswith("0") for d in digits) and len(doubtful) < len(self.numerals)
+        elsewhere, sep = self.column.table.decimal, self.column.table.sep
         currencies = {self.numerals[i].currency for i in doubtful}
+        groups = _mark_groups(self.numerals.values())
         if all("." in d for d in digits):
-            return "," if elsewhere == "," and (groups or self.trained.grouping == ".") else "."
+            continental = elsewhere == "," or (not elsewhere and (sep == ";" or "€" in currencies))
+            grouped = groups or self.trained.grouping == "." or _dots_group(self.column.table)
+            return "," if continental and grouped else "."
         if all("," in d for d in digits):
-            if elsewhere:
-                return elsewhere
             if groups or currencies & {"$", "£", "¥", "₹"}:
                 return "."
+            if elsewhere or sep == ",":
+                return elsewhere or "."
         example = next(i for i in doubtful if "," in self.numerals[i].digits)
         numeral = self.numerals[example]
         raise self.column.error(
@@ -159,3 +162,20 @@ class _TextColumn:
             f"{self.cells[example]!r} could be {numeral.value('.'):g} or {numeral.value(','):g}. "
             "Pass --decimal . for the first, or --decimal , for the second.",
         )
+
+
+def _mark_groups(numerals: Collection[Numeral]) -> bool:
+    """Whoever writes 950 beside 1.200 is not padding decimals, so that mark groups thousands."""
+    bare = any(n.digits.isdecimal() and int(n.digits) > 9 for n in numerals)
+    return bare and any(not n.digits.isdecimal() and n.digits.endswith("0") for n in numerals)
+
+
+def _dots_group(table: Table) -> bool:
+    """Tell whether some column uses dots between thousands, and none as decimal points."""
+    meanings = set()
+    for cells in (cells for cells in table.columns if cells.dtype == object):
+        numerals = [n for cell in cells[:300] if isinstance(n := interpret(cell), Numeral)]
+        shown = {numeral.shows for numeral in numerals} - {None}
+        if any("." in numeral.digits for numeral in numerals):
+            meanings |= shown or ({","} if _mark_groups(numerals) else set())
+    return meanings == {","}

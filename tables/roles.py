@@ -6,13 +6,13 @@ from enum import Enum
 
 import numpy as np
 
-from .cells import MISSING, Numeral, as_text, fold, is_date
+from .cells import MISSING, NO_NUMBER, Numeral, as_text, fold, is_date
 from .labels import distinct
 from .numerals import TRUTH, interpret
 from .table import Column
 
 MAX_LEVELS = 100  # a column with more different labels is free text
-_SAMPLE = 5000
+_SAMPLE = 2000
 _FEW = 10
 
 _ROW_NUMBER = re.compile(
@@ -34,6 +34,7 @@ class Role(Enum):
     DATE_NUMBER = "it holds dates as numbers"
     DATE = "it holds dates or times"
     FREE_TEXT = "it is free text, with too many different values to be a category"
+    SPARSE = "most of its labels are missing"
     EMPTY = "it is empty"
 
 
@@ -47,19 +48,19 @@ def role_of(column: Column) -> Role:
         return Role.BOOLEAN
     if cells.dtype != object:
         return _role_of_numbers(column, cells)
-    # An even step would see only one label of a column that cycles through them.
-    rows = np.random.default_rng(0).integers(len(cells), size=_SAMPLE)
-    role = _role_of_text(column, cells if len(cells) <= _SAMPLE else cells[np.unique(rows)])
+    role = _role_of_text(column, sample_of(cells))
     return _role_of_text(column, cells) if role is Role.EMPTY else role
 
 
+def sample_of(cells: np.ndarray) -> np.ndarray:
+    """An even step would see only one label of a column that cycles through them."""
+    if len(cells) <= _SAMPLE:
+        return cells
+    return cells[np.unique(np.random.default_rng(0).integers(len(cells), size=_SAMPLE))]
+
+
 def counts_rows(values: np.ndarray) -> bool:
-    return (
-        len(values) > 1
-        and values[0] in (0, 1)
-        and values[-1] - values[0] == len(values) - 1
-        and bool((np.diff(values) == 1).all())
-    )
+    return values[0] in (0, 1) and bool((np.diff(values[:_SAMPLE]) == 1).all())
 
 
 def _role_of_numbers(column: Column, values: np.ndarray) -> Role:
@@ -83,45 +84,33 @@ def _role_of_numbers(column: Column, values: np.ndarray) -> Role:
 
 def _role_of_text(column: Column, cells: np.ndarray) -> Role:
     values, codes = distinct(cells)
-    labels, numbers, words, dates = Counter(), {}, Counter(), 0
+    labels, words, units = Counter(), Counter(), {}  # units: the unit of each number, often ""
     for value, rows in zip(values, np.bincount(codes).tolist(), strict=False):
         key, parsed = fold(as_text(value)), interpret(value)
         if key not in MISSING:
             labels[key] += rows
-        if parsed is None:
+        if parsed is None or key in TRUTH:
             words[key] += rows
-            dates += rows * is_date(key)
-        elif parsed == parsed and key not in TRUTH:
-            numbers[key] = parsed
-        elif key in TRUTH:
-            words[key] += rows
+        elif key not in NO_NUMBER:
+            units[key] = parsed.unit if isinstance(parsed, Numeral) else ""
 
-    if not numbers and not words:
-        return Role.EMPTY
-    if not numbers and words.keys() <= TRUTH.keys():
-        return Role.BOOLEAN
-    if 2 * dates > labels.total():
-        return Role.DATE
-    if _mostly_numbers(numbers, words, labels):
-        if words or not column.table.header:
-            return Role.NUMBER
-        parsed = [interpret(cell) for cell in column.cells[:100]]
-        plain = [
-            n.value(".") if isinstance(n, Numeral) and n.digits.isdecimal() else n for n in parsed
-        ]
-        if all(isinstance(n, float) for n in plain) and np.isfinite(plain).any():
-            return _role_of_numbers(column, np.array(plain))
-        return Role.NUMBER
     rows = labels.total()
+    if not units and words.keys() <= TRUTH.keys():
+        return Role.BOOLEAN if words else Role.EMPTY
+    if 2 * sum(n for word, n in words.items() if is_date(word)) > rows:
+        return Role.DATE
+    if not words and all(key.isdecimal() for key in units):
+        # Row numbers arrive as text too, if the file repeats its header or ends in a total.
+        keys = (fold(as_text(cell)) for cell in cells)
+        return _role_of_numbers(column, np.array([float(key) for key in keys if key in units]))
+    if _mostly_numbers(units, words, labels):
+        return Role.NUMBER
     repeats = 2 * len(labels) <= rows or len(labels) <= min(_FEW, max(rows - 1, 2))
     return Role.CATEGORY if repeats and len(labels) <= MAX_LEVELS else Role.FREE_TEXT
 
 
-def _mostly_numbers(
-    numbers: dict[str, Numeral | float], words: Counter[str], labels: Counter[str]
-) -> bool:
+def _mostly_numbers(units: dict[str, str], words: Counter[str], labels: Counter[str]) -> bool:
     """Tell numbers with a few typos from labels of which some are numbers, as in 1, 2, 3+."""
-    units = {key: n.unit if isinstance(n, Numeral) else "" for key, n in numbers.items()}
     unit = Counter(units.values()).most_common(1)[0][0] if units else ""
     odd = words + Counter({key: labels[key] for key in units if units[key] != unit})
     good = [key for key in units if units[key] == unit]

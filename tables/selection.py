@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..core.errors import InputError
 from .expressions import Expression, parse_expression
-from .roles import NUMERIC, USABLE, Role, counts_rows, role_of
+from .labels import read_labels
+from .roles import NUMERIC, USABLE, Role, counts_rows, role_of, sample_of
 from .table import Column, Table, find_column, match_name
 
 Features = str | int | Iterable[str | int]
@@ -21,17 +24,20 @@ class Selection:
 
     @property
     def numeric_columns(self) -> list[int]:
-        used = (q.columns if isinstance(q, Expression) else (q,) for q in self.quantities)
-        return sorted({position for positions in used for position in positions})
+        return sorted({j for quantity in self.quantities for j in columns_of(quantity)})
 
     @property
     def columns(self) -> list[int]:
         return sorted({*self.numeric_columns, *self.categories})
 
 
+def columns_of(quantity: int | Expression) -> tuple[int, ...]:
+    return quantity.columns if isinstance(quantity, Expression) else (quantity,)
+
+
 def select_usable(table: Table, target: int | None) -> Selection:
     selection = Selection()
-    roles = {c: role_of(c) for c in table.all_columns() if c.position != target}
+    roles = {c: _default_role(c) for c in table.all_columns() if c.position != target}
     alone = not any(role in USABLE for role in roles.values())
     for column, role in roles.items():
         if role is Role.CATEGORY:
@@ -46,6 +52,20 @@ def select_usable(table: Table, target: int | None) -> Selection:
         else:
             table.notes.append(f"Left out {column.name!r}: {role.value}.")
     return selection
+
+
+def _role(column: Column) -> Role:
+    role = role_of(column)
+    declared = column.position in column.table.categorical and role is not Role.EMPTY
+    return Role.CATEGORY if declared else role
+
+
+def _default_role(column: Column) -> Role:
+    """A few remarks beside the data must not cost it all its other rows."""
+    role = _role(column)
+    if role is Role.CATEGORY and np.mean(read_labels(sample_of(column.cells)).codes < 0) > 0.5:
+        return Role.SPARSE
+    return role
 
 
 def _may_be_row_numbers(column: Column) -> bool:
@@ -79,7 +99,7 @@ def select_listed(table: Table, features: Features, target: int | None) -> Selec
 
 
 def _usable_role(column: Column) -> Role:
-    role = role_of(column)
+    role = _role(column)
     if role in (Role.DATE, Role.EMPTY):
         raise InputError(
             f"Cannot use {column.name!r} as a feature: {role.value}. Take it out of --features."

@@ -1,11 +1,10 @@
 """Choose the separator that cuts a text into the most plausible table."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import dropwhile
 
 from ..core.errors import InputError
 from .cells import Kind, fold, kind_of
@@ -29,20 +28,25 @@ def split_rows(lines: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]
         line = reader.line_num + 1
 
 
-def choose_separator(text: str, reading: Reading) -> str:
+def choose_separator(opening: list[str], reading: Reading) -> str:
     if reading.sep is not None:
         sep = _SPELLED_OUT.get(reading.sep, reading.sep)
         if sep != SPACES and (len(sep) != 1 or sep in '"\r\n'):
             raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
         return sep
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's convention
+    if declared := re.match(r'"?sep=(.)"?$', "".join(opening[:1])):  # Excel's convention
         return declared[1]
-    lines = list(islice(io.StringIO(text), reading.skip, reading.skip + 100))
+    lines = _sample(opening[reading.skip :])
     if lines and reading.known_names == {fold(lines[0].strip().strip('"'))}:
         return NONE  # "area\n52,5" is one column, when area is the one that we need
     scores = {sep: _plausibility(lines, sep) for sep in _CANDIDATES if _occurs(sep, lines)}
     best = max(scores, key=scores.__getitem__, default=NONE)
     return best if scores.get(best) else NONE
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Return enough lines to reach well past a long preamble, unless they are very long."""
+    return lines[: 300 if sum(map(len, lines[:300])) < 30_000 else 100]
 
 
 def _occurs(sep: str, lines: list[str]) -> bool:
@@ -62,6 +66,9 @@ def _plausibility(lines: list[str], sep: str) -> float:
         return 0
     fitting = [cells for cells in rows if len(cells) == width]
     score = sum(1 if any(map(_is_uncut, cells[:20])) else 3 for cells in fitting)
+    lengths_below = dropwhile(lambda length: length != width, map(len, with_digits))
+    if max(lengths_below) > width:
+        score /= 2  # such a row would be refused
     # Words in a title or a label can line up by chance; a mark on every line does not.
     return score * (0.9 if sep in (SPACES, GAPS) else 1)
 

@@ -1,15 +1,16 @@
 """Remove the rows among the data that are not data: blanks, headings, footnotes and totals."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from .cells import Kind, as_text, fold, kind_of
-from .table import Table, count
+from .table import Table, count, listing
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計):?")
-_MEAN = re.compile(r"(mean|average|avg):?")
+_MEAN = re.compile(r"(mean|average|avg|median):?")
 
 
 def without_stray_rows(table: Table, *, keep_doubtful: bool) -> Table:
@@ -33,6 +34,25 @@ def without_stray_rows(table: Table, *, keep_doubtful: bool) -> Table:
         table.notes.append(f"Skipped {table.place([-1])}: it sums up the rows above.")
         table = _without(table, [len(table) - 1])
     return table
+
+
+def blank_short_rows(table: Table, used: Collection[int | None]) -> None:
+    """Make every value missing in a row that lost a cell: the rest may be in the wrong columns.
+
+    Such a row ends in a missing value, so it needs a look only if the last column is not used.
+    """
+    if table.short_lines is None or table.lines is None or len(table.columns) - 1 in used:
+        return
+    *others, last = table.columns
+    if others and last.dtype == object and others[-1].dtype != object:
+        last = others[-1]  # a closing remark may be left off: had it moved left, we would see it
+    suspects = np.flatnonzero(last != last)
+    if len(suspects) and (lines := table.short_lines(table.lines[suspects])):
+        short = np.isin(table.lines, lines)
+        table.columns[:] = [np.where(short, np.nan, cells) for cells in table.columns]
+        table.notes.append(
+            f"Too few cells on {listing('line', lines)}, so all of them count as missing."
+        )
 
 
 def _without(table: Table, rows: list[int]) -> Table:
@@ -87,7 +107,9 @@ def _ends_in_summary(table: Table) -> bool:
         # "Average" is also a grade, but not in a column where nothing else repeats.
         unique = len(set(labels)) == len(labels) or kind_of(labels[0]) is Kind.VALUE
         return label not in labels and (unique or _TOTAL.fullmatch(label) is not None)
-    if all(keys) or len(table) < 5:
+    # Without a label that we know, only the arithmetic can tell.
+    numeric = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1])]
+    if len(table) < 5 or len(numeric) < (2 if all(keys) else 1):
         return False
-    filled = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1]) and c[-1]]
-    return bool(filled) and all(np.isclose(np.nansum(c[:-1]), c[-1], rtol=1e-9) for c in filled)
+    adds_up = all(np.isclose(np.nansum(c[:-1]), c[-1], rtol=1e-9, atol=0) for c in numeric)
+    return adds_up and any(np.nanmax(abs(c[:-1]), initial=0) < abs(c[-1]) for c in numeric)

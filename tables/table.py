@@ -1,7 +1,7 @@
 """A table as it was found: columns of cells, before anyone asks what they mean."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,7 +41,10 @@ class Table:
     header: Sequence[str] | None = None
     lines: np.ndarray | None = None  # where each row stands in its file
     decimal: str | None = None  # the mark to assume where a column alone cannot tell
+    sep: str | None = None
     notes: list[str] = field(default_factory=list)
+    categorical: Collection[int] = ()  # the columns that a frame declares to be categories
+    short_lines: Callable[[np.ndarray], list[int]] | None = None  # rereads these lines of the file
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

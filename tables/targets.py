@@ -55,4 +55,4 @@ def target_from_values(y: Any, rows: int, reading: Reading) -> Target:
         table = Table("y", table.columns, table.header or ["y"])
         return target_from_column(table.all_columns()[0], reading, chosen=True)
     values = np.column_stack([read_numbers(c, reading).values for c in table.all_columns()])
-    return Target("y", values, np.isnan(values).any(axis=1), [])
+    return Target("y", values, np.isnan(values.sum(axis=1)), [])

@@ -7,15 +7,14 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ..core.errors import InputError, unknown
 from .cells import as_text
-from .delimited import open_binary
 from .layout import HEAD_ROWS, Row, find_layout
 from .strays import without_stray_rows
 from .table import Reading, Table, match_name
 
 
-def read_workbook(content: Path | bytes, source: str, reading: Reading) -> Table:
+def read_workbook(path: Path, source: str, reading: Reading) -> Table:
     try:
-        with open_binary(content) as file:
+        with path.open("rb") as file:
             grid, notes = _choose_sheet(CalamineWorkbook.from_filelike(file), reading.sheet)
     except CalamineError as error:
         raise InputError(
@@ -40,7 +39,9 @@ def read_workbook(content: Path | bytes, source: str, reading: Reading) -> Table
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[list[list], list[str]]:
     def cells(name: str) -> list[list]:
-        return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
 
     names = book.sheet_names
     if sheet is not None:

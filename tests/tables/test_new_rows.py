@@ -1,0 +1,103 @@
+"""`Dataset.encode` repeats on new rows what was decided in training."""
+
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from trigrad.core.errors import InputError
+from trigrad.tables.load import load_dataset
+
+TRAINING = "id,w,zone,d,price\n1,2,north,5,7\n2,3,south,6,8\n3,4,north,8,9\n"
+nan = np.nan
+
+
+@pytest.fixture
+def encode(save):
+    return load_dataset(save(TRAINING), features="w*d,zone").encode
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "w,zone,d\n1.5,south,4\n",
+        "D;Extra;Zone ;W\n4;x;SOUTH;1,5\n",
+        "id,w,zone,d,price\n9,1.5,south,4,\n",
+        "id,w,zone,d,price\n9,1.5,south,4\n",
+        "1.5,south,4\n",
+        "9,1.5,south,4\n",
+        "9,1.5,south,4,100\n",
+    ],
+)
+def test_files(encode, save, text):
+    assert encode(save(text)).tolist() == [[6, 1]]
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        [1.5, "south", 4],
+        [[1.5, "south", 4]],
+        {"d": 4, "w": 1.5, "zone": "south"},
+        [{"d": 4, "w": 1.5, "zone": "south"}],
+        pd.DataFrame({"d": [4], "w": [1.5], "zone": ["south"]}),
+        pd.Series({"d": 4, "w": 1.5, "zone": "south"}),
+    ],
+)
+def test_data_in_memory(encode, new):
+    assert encode(new).tolist() == [[6, 1]]
+
+
+def test_every_row_is_answered(encode, save):
+    path = save("w,zone,d\nNA,NA,NA\n1,,2\n\n,south,\n1,north,3\n")
+    assert_array_equal(encode(path), [[nan, nan], [2, nan], [nan, 1], [3, 0]])
+
+
+def test_one_input_makes_a_flat_list_many_rows(save):
+    encode = load_dataset({"area": [1, 2], "y": [3, 4]}).encode
+    assert encode([5, 6]).tolist() == [[5], [6]]
+    assert encode(5).tolist() == [[5]]
+    assert_array_equal(encode(save("area\n52,5\n?\n7\n")), [[52.5], [nan], [7]])
+    assert encode(save("5\n6\n")).tolist() == [[5], [6]]
+
+
+def test_arrays_are_in_the_order_of_the_table_not_of_the_features():
+    encode = load_dataset(np.eye(3), [1, 2, 3], features="x3,x1").encode
+    assert encode([4, 5, 6]).tolist() == encode([4, 6]).tolist() == [[6, 4]]
+
+
+def test_training_settles_a_doubtful_mark(save):
+    encode = load_dataset(save("area;y\n1.234,5;1\n80;2\n")).encode
+    assert encode(save("area\n1.500\n")).tolist() == [[1500]]
+    assert encode(save("area\n1.5\n")).tolist() == [[1.5]]
+    encode = load_dataset(save("area;y\n12,5;1\n80;2\n")).encode
+    assert encode(save("area\n1.500\n")).tolist() == [[1.5]]
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        ([1, "soth", 2], r"row 1, column 'zone'.*'soth'. Did you mean 'south'"),
+        ([1, 2], "has 2 values, but the fit needs 3, in this order: w, zone, d"),
+        ({"w": 1, "zone": "north"}, "There is no column 'd'"),
+        (["1x", "north", 2], "column 'w': '1x'"),
+        ([np.inf, "north", 2], "infinite"),
+    ],
+)
+def test_rows_that_cannot_be_encoded(encode, new, message):
+    with pytest.raises(InputError, match=message):
+        encode(new)
+
+
+@pytest.mark.parametrize("features", [None, "x1^2"])
+def test_the_training_rows_are_not_kept_alive(features):
+    X = np.ones((5, 2))
+    alive = weakref.ref(X)
+    encode = load_dataset(X, features=features).encode
+    del X
+    gc.collect()
+    assert alive() is None
+    assert encode([1, 1])[0, 0] == 1
