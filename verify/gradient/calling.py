@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ class Dialect:
         """Return a copy, which the function is free to overwrite."""
         values = np.array(values, dtype=self.dtype if values.dtype.kind == "f" else None, order="C")
         if self.library == "torch":
-            return sys.modules["torch"].from_numpy(values)
-        return sys.modules["jax"].numpy.asarray(values) if self.library == "jax" else values[()]
+            return import_module("torch").from_numpy(values)
+        return import_module("jax").numpy.asarray(values) if self.library == "jax" else values[()]
 
     def argument(self, value: Any) -> Any:
         """Bring an extra argument into this library, if it is an array from another."""
@@ -69,14 +70,14 @@ class Dialect:
 
     def context(self) -> AbstractContextManager[Any]:
         """JAX cuts float64 to float32 unless told otherwise, even on being given NumPy arrays."""
-        jax = sys.modules.get("jax")
+        jax = import_module("jax") if self.library == "jax" else sys.modules.get("jax")
         return jax.enable_x64(True) if jax and self.dtype == "float64" else nullcontext()
 
 
-def dialects(first: str, layout: Layout) -> Iterator[Dialect]:
+def dialects(first: str, layout: Layout, strictly: bool) -> Iterator[Dialect]:
     """List the ways to try, best first: even a float32 x is better checked in float64."""
-    for library in dict.fromkeys([first, "numpy", "torch", "jax"]):
-        if library in sys.modules:  # a function cannot want a library that is not yet imported
+    for library in dict.fromkeys([first, "numpy", "torch", "jax"][: 1 if strictly else None]):
+        if library == first or library in sys.modules:  # nobody wants one that is not imported
             yield Dialect(library)
             if library == "torch":
                 yield Dialect(library, converts_args=False)
@@ -127,7 +128,7 @@ class UserFunction:
     def settle(self, first_call: Callable[[], Any], library: str) -> Any:
         """Make the first call in each dialect until one works, and keep that one."""
         failures = []
-        for dialect in dialects(library, self.layout):
+        for dialect in dialects(library, self.layout, strictly=self.takes_xp):
             self.dialect = dialect
             try:
                 return first_call()

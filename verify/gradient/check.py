@@ -2,16 +2,17 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError
+from ...core.errors import whole_number
+from ...core.model import Model
 from .calling import Budget, OutOfCalls
 from .inquiry import Inquiry
 from .layout import WrongShape
-from .problem import Function, NotLinear, Problem, Request
+from .problem import NotLinear, Problem
+from .request import Function, Request
 from .result import GradientCheck
 
 
@@ -44,19 +45,33 @@ def check_gradient(
     """
     args = tuple(args) if isinstance(args, tuple | list) else (args,)
     request = Request(f, grad, x, jvp, vjp, args, wrt, bounds)
-    _validate(request, max_calls, seed)
-    budget = Budget(max_calls or np.inf)
+    budget = Budget(np.inf if max_calls is None else whole_number("max_calls", max_calls, 1))
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    if not is_model(f):
+        return _check(request, budget, rng)
+
+    from .model import check_model  # reads tables, which a plain function has no need of
+
+    return check_model(request, rng, lambda each: _check(each, budget, rng))
+
+
+def is_model(f: Any) -> bool:
+    return isinstance(f, Model) or (isinstance(f, type) and issubclass(f, Model))
+
+
+def _check(request: Request, budget: Budget, rng: np.random.Generator) -> GradientCheck:
+    request.validate()
     # Probing goes where f overflows or has no value, and the user has no use for those warnings.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         try:
-            return Inquiry(Problem(request, budget, np.random.default_rng(seed))).run()
+            return Inquiry(Problem(request, budget, rng)).run()
         except WrongShape as error:
             mistake = "permuted" if error.transposed else "shape"
             return GradientCheck("wrong", str(error), budget.spent, mistake)
         except NotLinear as error:
             return GradientCheck("wrong", str(error), budget.spent, "other")
         except OutOfCalls:
-            reason = f"The budget of {max_calls:,} calls ran out before a verdict. Raise max_calls."
+            reason = f"The budget of {budget.limit:,} calls ran out too soon. Raise max_calls."
             return GradientCheck("inconclusive", reason, budget.spent)
 
 
@@ -69,28 +84,3 @@ def assert_gradient(
     if not check:
         raise AssertionError(f"The gradient is {check}")
     return check
-
-
-def _validate(request: Request, max_calls: int | None, seed: int) -> None:
-    if not callable(request.f):
-        raise InputError(f"f must be a function, but it is {request.f!r:.60}.")
-    derivatives = {"grad": request.grad, "jvp": request.jvp, "vjp": request.vjp}
-    given = {name: function for name, function in derivatives.items() if function is not None}
-    if len(given) > 1:
-        raise InputError(f"Pass one derivative at a time, not {' and '.join(given)}.")
-    for name, function in given.items():
-        if not callable(function) and not (name == "grad" and function is True):
-            raise InputError(
-                f"{name} must be a function, since it is also tried at other points, but it is "
-                f"{function!r:.60}. The order is check_gradient(f, grad, x)."
-            )
-    if request.x is None:
-        raise InputError("Pass x, the point at which to check: check_gradient(f, grad, x).")
-    if not isinstance(request.wrt, Integral) or not 0 <= request.wrt <= len(request.args):
-        raise InputError(
-            f"wrt is x's position among f's arguments, so from 0 to {len(request.args)} here, "
-            f"but it is {request.wrt!r}. Pass the other arguments in args."
-        )
-    for name, number, least in (("max_calls", max_calls, 1), ("seed", seed, 0)):
-        if number is not None and not (isinstance(number, Integral) and number >= least):
-            raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}.")

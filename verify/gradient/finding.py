@@ -31,8 +31,8 @@ class Finding:
 
     @property
     def uncertainty(self) -> np.ndarray:
-        """How far the claim may be from the truth. The error bar is wide, so a quarter will do."""
-        distance = np.abs(self.claim.value - self.slope.value) + self.slope.error / 4
+        """How far the claim may be from the truth. The error bar is wide, so a sixth will do."""
+        distance = np.abs(self.claim.value - self.slope.value) + self.slope.error / 6
         return np.where(self.zero, 0, np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
 
     def widened(self, extra: np.ndarray) -> "Finding":

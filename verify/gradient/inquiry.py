@@ -9,9 +9,9 @@ import numpy as np
 from .accusation import explain, suspects
 from .calling import OutOfCalls
 from .jacobian import MOST_ELEMENTS
+from .nearby import neighbours
 from .problem import Problem
 from .result import GradientCheck, Verdict
-from .roughness import try_at
 from .screen import screen, smallest_visible_fault
 from .survey import MOST_FAULTS, Survey
 
@@ -76,28 +76,15 @@ class Inquiry:
     def _look_nearby(self, here: Survey) -> Survey | None:
         """Return the first survey close to x that settles anything, or else the best."""
         tried = []
-        for near in self._surveys_nearby():
+        for near in self._surveys_nearby(here):
             if near.faults or near.tally().convincing or here.tally().convincing:
                 return near
             tried.append(near)
         return max(tried, key=lambda near: near.tally().digits, default=None)
 
-    def _surveys_nearby(self) -> Iterator[Survey]:
-        problem, f, x = self.problem, self.problem.f, self.problem.x
-        usual = np.where(np.abs(x) > 1e-6, np.abs(x), 1)  # a tiny entry is probably a zero...
-        own = np.where(x == 0, 1e-4, np.abs(x))  # ...but may be in tiny units
+    def _surveys_nearby(self, here: Survey) -> Iterator[Survey]:
         with suppress(OutOfCalls):
-            for distance in (0.02 * usual, 0.3 * usual, 0.02 * own, 1e-4 * own, 1e-8 * own):
-                # An entry at zero moves up: domains such as log's lie on that side.
-                signs = np.where(np.abs(x) > distance, problem.rng.choice([-1, 1], len(x)), 1)
-                point = f.snap(
-                    x + f.inward(x, signs * distance * problem.rng.uniform(0.4, 1, len(x)))
-                )
-                value = f(point)
-                jacobian = try_at(problem.claimed, point) if np.isfinite(value).all() else None
-                if jacobian is None or not np.isfinite(jacobian.times(np.ones_like(x))).all():
-                    continue
-                near = Survey(problem, point, value, jacobian)
+            for near in neighbours(here):
                 self._visit(near)
                 if near.out_of_calls and not near.faults:
                     return
@@ -109,7 +96,7 @@ class Inquiry:
                 return self._random()
         surveys = [guilty]
         if guilty is here and not self.screened and len(here.x) <= FEW_ENTRIES:
-            surveys += filter(None, [next(self._surveys_nearby(), None)])
+            surveys += filter(None, [next(self._surveys_nearby(here), None)])
         diagnosis = explain(surveys)
         if self.screened or guilty.out_of_calls or len(guilty.faults) >= MOST_FAULTS:
             self.notes.append("Not every entry was visited, so there may be more suspects.")
@@ -120,8 +107,9 @@ class Inquiry:
     def _weigh(self, here: Survey, near: Survey | None) -> GradientCheck:
         """Nothing is wrong. Is that because the gradient is right, or because we could not see?"""
         at_x, nearby = here.tally(), near and near.tally()
-        if here.kinks:
-            return self._on_kink(here, nearby is not None and nearby.convincing)
+        # Rounding makes kinks too, such as at a perfect fit, but only tiny ones.
+        if kinks := here.kinks(larger_than=1e-9 * (nearby or at_x).largest):
+            return self._on_kink(kinks[0].line.entry, nearby is not None and nearby.convincing)
         if nearby and nearby.convincing and at_x.most_hidden <= 0.1 * nearby.largest:
             if not at_x.convincing:
                 self.notes.append(
@@ -166,10 +154,10 @@ class Inquiry:
         message = f"{how} to {tally.digits} digits."
         return self._result("correct", message, digits=tally.digits, resolution=resolution)
 
-    def _on_kink(self, here: Survey, right_nearby: bool) -> GradientCheck:
+    def _on_kink(self, entry: int | None, right_nearby: bool) -> GradientCheck:
         advice = "The gradient is right close by." if right_nearby else "Check at another point."
         return self._undecided(
-            f"The point is on a kink: {self._place(here.kinks[0].line.entry)}, f has different "
+            f"The point is on a kink: {self._place(entry)}, f has different "
             f"slopes to the left and to the right, so it has no derivative. {advice}"
         )
 

@@ -47,7 +47,7 @@ class Jacobian:
 
 
 def _tolerance(eps: float) -> float:
-    return max(TOLERANCE, 4 * eps)
+    return max(TOLERANCE, min(16 * eps, 4e-3))  # a float32 sum is off by several roundings
 
 
 def _apparent_eps(values: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """Between the user's structure (a number, an array, or a dict, list or tuple) and a flat vector."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +32,8 @@ class Part:
 class Layout:
     """The structure of one example, such as x or f(x)."""
 
-    def __init__(self, example: Any, name: str) -> None:
-        self.example, self.name = example, name
+    def __init__(self, example: Any, name: str, labels: Sequence[str] | None = None) -> None:
+        self.example, self.name, self.labels = example, name, labels
         self.parts: list[Part] = []
         self.size = 0
         self.eps = EPS  # of the coarsest number format in the example
@@ -62,7 +62,8 @@ class Layout:
         """Return an entry's label, such as `W[0, 2]`, and its index within its own array."""
         part = next(part for part in self.parts if entry in part.span)
         index = tuple(map(int, np.unravel_index(entry - part.span.start, part.shape)))
-        return part.name + (str(list(index)) if index else ""), index
+        label = part.name + (str(list(index)) if index else "")
+        return self.labels[entry] if self.labels else label, index
 
     def blocks(self) -> dict[str, np.ndarray]:
         return {p.name: np.arange(p.span.start, p.span.stop).reshape(p.shape) for p in self.parts}

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .climb import best_slope
 from .ladder import BOTH, LEFT, RIGHT, Ladder
 from .objective import Line
 from .slope import Claim, Slope
@@ -32,7 +33,7 @@ def measure(line: Line, claim: Claim) -> Slope:
 
     outputs = np.flatnonzero(~slope.known)
     if len(outputs):
-        too_short = _change(ladders[0]) < 1e4 * line.f.rounding(line.value)
+        too_short = _change(ladders[0]) < 100 * line.f.rounding(line.value)
         ladder = ladders[-1 if too_short[outputs].all() else 0]
         ladder.keep_only(outputs)
         slope.put(outputs, _with_care(ladder, claim[outputs]))
@@ -68,15 +69,17 @@ def _with_care(ladder: Ladder, claim: Claim) -> Slope:
         s for s in (LEFT, RIGHT) if np.isfinite(ladder.rise(s[0] * ladder.first_step)[1]).all()
     ]
     if len(open_sides) == 1:  # at a bound, or near the edge of f's domain
-        slope = ladder.measure(claim, open_sides[0])
+        slope = best_slope(ladder, claim, open_sides[0])
         if claim.confirmed_by(slope.value, slope.error).all():
             return slope
 
-    central = ladder.measure(claim, BOTH)
-    if np.all((central.error < 1e-5 * np.abs(central.value)) | ladder.window(0, BOTH).clean):
+    central = best_slope(ladder, claim, BOTH)
+    first = ladder.window(0, BOTH)
+    # A kink at x puts the same error on steps of every length.
+    if np.all(first.clean | (central.error < 0.1 * first.error)):
         return central
 
-    left, right = ladder.measure(claim, LEFT), ladder.measure(claim, RIGHT)
+    left, right = best_slope(ladder, claim, LEFT), best_slope(ladder, claim, RIGHT)
     best = central
     for side in (left, right):
         best = side.where(side.error < best.error, best)

@@ -1,8 +1,7 @@
 """Turn the many forms that a request can take into one: f, x, a claimed Jacobian and a witness."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,8 +14,8 @@ from .calling import Budget, Dialect, OutOfCalls, UserFunction, library_of, para
 from .jacobian import Jacobian, Product, join, read_arrays, read_jacobian
 from .layout import Layout, WrongShape
 from .objective import Objective
+from .request import Function, Request
 
-Function = Callable[..., Any]
 Derivative = Callable[[np.ndarray], Jacobian]
 
 MOST_PULLBACKS = 256  # beyond this many outputs, a VJP is checked on a random mix of them
@@ -26,44 +25,29 @@ class NotLinear(Exception):
     """A JVP or VJP that is not proportional to its vector."""
 
 
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `check_gradient` that say what to check."""
-
-    f: Function
-    grad: Function | bool | None
-    x: Any
-    jvp: Function | None = None
-    vjp: Function | None = None
-    args: Sequence[Any] = ()
-    wrt: int = 0
-    bounds: Any = None
-
-
 class Problem:
     """Building one calls f once, to learn what it returns."""
 
     def __init__(self, request: Request, budget: Budget, rng: np.random.Generator) -> None:
         self.request, self.budget, self.rng = request, budget, rng
-        self.inputs = Layout(request.x, _name_of_x(request))
+        self.inputs = Layout(request.x, _name_of_x(request), request.names)
         self.x = self.inputs.flatten(request.x)
         _check_point(self.x, self.inputs)
         lower, upper = read_bounds(request.bounds, self.inputs, self.x)
 
         self._f = self._wrap(request.f, "f", budget)
-        self._library = _first_framework(request.f, *self.inputs.leaves(request.x))
-        result = self._f.settle(lambda: self._f(self.x), self._library)
-        no_derivative = request.grad is request.jvp is request.vjp is None
+        library = request.library or _first_framework(request.f, *self.inputs.leaves(request.x))
+        result = self._f.settle(lambda: self._f(self.x), library)
+        no_derivative = not request.derivatives
         self._returns_both = request.grad in (True, request.f) or (
             no_derivative and _is_pair(result) and library_of(request.f) == "numpy"
         )
         if self._returns_both and not _is_pair(result):
             raise InputError("With grad=True, f must return a pair: (value, gradient).")
         value = self._value_of(result)
-        self.outputs = Layout(value, "The value of f")
+        self.outputs = Layout(value, "f")
         if not self.outputs.size:
             raise InputError("f returned an empty array, so there is nothing to differentiate.")
-        self.outputs = Layout(value, "f")
         self._framework = _first_framework(*self.outputs.leaves(value))
 
         pulls_back = request.vjp or (no_derivative and not self._returns_both)
@@ -165,8 +149,8 @@ class Problem:
         """With no derivative given, check f's own backward pass."""
         if self._framework == "numpy":
             raise InputError(
-                "There is no derivative to check. Pass grad, jvp or vjp; or grad=True if f returns "
-                "(value, gradient); or write f in PyTorch or JAX to check its backward pass."
+                "There is no derivative to check. Pass one as grad (--grad on the command line), "
+                "or have f return (value, gradient), or write f in PyTorch or JAX."
             )
         pull_at = partial(self._autodiff, self._dialect_for(self._framework), as_witness=False)
         self.claimed = lambda x: self._from_pullback(pull_at(x))
@@ -186,7 +170,6 @@ class Problem:
         library = "jax" if self._f.is_portable else self._framework
         if library == "numpy" or self.f.size > MOST_PULLBACKS:
             return None
-        self.witness_library = library
         dialect = self._dialect_for(library)
         return lambda x: self._from_pullback(self._autodiff(dialect, x, as_witness=True))
 

@@ -16,14 +16,15 @@ from .jacobian import Jacobian
 from .ladder import SAFETY
 from .objective import Objective
 
-SPREAD = np.array([-1, -0.73, -0.41, -0.13, 0.19, 0.47, 0.79, 0.97])
+# Close to x but not at it: where f is smooth, a value that is odd at x alone has no excuse.
+SPREAD = np.array([-1, -0.67, -0.31, -1e-3, 0.13, 0.43, 0.79, 0.97])
 
 
 def roughness(
     derivative: Callable[[np.ndarray], Jacobian],
     findings: list[Finding],
-    doubted: list[Finding],
     rng: np.random.Generator,
+    doubted: list[Finding],
 ) -> list[np.ndarray]:
     """Return, for each doubted line, the error bar that the derivative's own roughness earns."""
     f, x = doubted[0].line.f, doubted[0].line.x
@@ -31,10 +32,8 @@ def roughness(
     at_edge = any(finding.slope.side.any() for finding in findings)
     if at_edge or not (f.allows(x + move) and f.allows(x - move)):
         move, spread = f.inward(x, move), (SPREAD + 1) / 2
-    elif any(finding.slope.kink.any() for finding in doubted):
-        spread = np.append(SPREAD, 0)
     else:
-        spread = SPREAD  # f is smooth here, so a value that is odd at x alone is no excuse
+        spread = SPREAD
 
     for shrink in (1, 1e-1, 1e-2):  # steps that are each within f's domain may not be together
         if sampled := _sample(derivative, doubted, f, [x + shrink * t * move for t in spread]):
@@ -44,6 +43,18 @@ def roughness(
                 for values, finding in zip(zip(*claims, strict=True), doubted, strict=True)
             ]
     return [np.zeros(f.size) for _ in doubted]
+
+
+def displacement(
+    derivative: Callable[[np.ndarray], Jacobian], doubted: list[Finding]
+) -> list[np.ndarray]:
+    """Return how far each claim would move if f began by rounding x to float32."""
+    f, x = doubted[0].line.f, doubted[0].line.x
+    jacobian = try_at(derivative, np.clip(x.astype(np.float32), f.lower, f.upper))
+    moved = [jacobian.along(d.line) if jacobian else d.claim for d in doubted]
+    return [
+        np.nan_to_num(abs(m.value - d.claim.value)) for m, d in zip(moved, doubted, strict=True)
+    ]
 
 
 def _across_the_steps(
@@ -82,9 +93,20 @@ def _error_bar(spread: np.ndarray, claims: np.ndarray, eps: float, finding: Find
     changes = claims - claims[0]
     cubic = np.vander(spread, 4)
     misfit = np.hypot.reduce(changes - cubic @ np.linalg.pinv(cubic) @ changes, axis=0)
-    # A derivative that never changes may have rounded away, as 1 − tanh² does.
-    vanished = 2 * eps * np.minimum(np.abs(finding.line.value), 1) / finding.line.reach
-    return np.where(changes.any(axis=0), SAFETY / 2 * misfit, vanished)
+    # One that swings wholesale inside the step cannot be compared with any average over it.
+    swings = misfit > 0.05 * np.abs(claims).max(axis=0)
+    misfit = np.where(
+        swings, np.fmax(misfit, abs(finding.claim.value - finding.slope.value)), misfit
+    )
+    # A derivative that never changes hides its rounding: it may be a float32 sum of constants,
+    # or have rounded away altogether, as 1 − tanh² does.
+    vanished = (
+        2
+        * eps
+        * np.minimum(np.abs(finding.line.value), 1)
+        / np.maximum(finding.line.reach, finding.slope.step)
+    )
+    return np.where(changes.any(axis=0), SAFETY * misfit, vanished + 1e-6 * np.abs(claims[0]))
 
 
 def try_at(derivative: Callable[[np.ndarray], Jacobian], x: np.ndarray) -> Jacobian | None:

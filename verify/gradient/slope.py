@@ -39,11 +39,14 @@ class Slope:
     step: np.ndarray  # the length of step that gave the value
     needed: np.ndarray  # the shortest step that refuted the claim, or 0
     kink: np.ndarray  # the slopes to the left and right differ, so there is no derivative
+    grainy: np.ndarray  # rounding inside f makes it jump
     side: np.ndarray  # −1 or 1 if measured on one side of x only, otherwise 0
 
     @classmethod
     def of(cls, value: np.ndarray, error: np.ndarray, step: float, side: int = 0) -> "Slope":
-        return cls(value, error, *(np.full(value.shape, v) for v in (step, 0.0, False, side)))
+        return cls(
+            value, error, *(np.full(value.shape, v) for v in (step, 0.0, False, False, side))
+        )
 
     @classmethod
     def unknown(cls, size: int) -> "Slope":

@@ -1,7 +1,7 @@
 """Everything measured at one point, and how many digits it adds up to."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .jacobian import Jacobian
 from .measure import measure
 from .objective import Line
 from .problem import Problem
-from .roughness import roughness, try_at
+from .roughness import displacement, roughness, try_at
 from .slope import Claim
 
 RESOLVED = 1e-2  # an entry is verified once it is known to two digits
@@ -77,13 +77,16 @@ class Survey:
         return [finding.sharpened(exact, self.exact.eps) for finding, exact in pairs]
 
     def _excuse(self, findings: list[Finding]) -> list[Finding]:
+        """Widen the error bars of doubted lines by what the derivatives' own rounding explains."""
         problem = self.problem
-        for derivative in (problem.claimed, problem.witness if self.witnessed else None):
-            doubted = [finding for finding in findings if finding.wrong.any()]
-            if doubted and derivative:
-                extra = dict(
-                    zip(doubted, roughness(derivative, findings, doubted, problem.rng), strict=True)
-                )
+        excuses = [partial(roughness, problem.claimed, findings, problem.rng)]
+        if self.witnessed and problem.witness:
+            excuses.append(partial(roughness, problem.witness, findings, problem.rng))
+        if any(finding.slope.grainy.any() for finding in findings):
+            excuses.append(partial(displacement, problem.claimed))
+        for excuse in excuses:
+            if doubted := [finding for finding in findings if finding.wrong.any()]:
+                extra = dict(zip(doubted, excuse(doubted), strict=True))
                 findings = [f.widened(extra[f]) if f in extra else f for f in findings]
         return findings
 
@@ -91,9 +94,9 @@ class Survey:
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.wrong.any()]
 
-    @property
-    def kinks(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.slope.kink.any()]
+    def kinks(self, larger_than: float) -> list[Finding]:
+        sizes = (f.line.reach * f.slope.error[f.slope.kink].sum() for f in self.findings)
+        return [f for f, size in zip(self.findings, sizes, strict=True) if size > larger_than]
 
     def tally(self) -> "Tally":
         return Tally(self.findings)

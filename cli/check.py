@@ -1,0 +1,86 @@
+"""`trigrad check`."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+STATUS = {"correct": 0, "wrong": 1, "inconclusive": 3}
+
+
+def check(
+    reference: Annotated[
+        str, Argument(metavar="FILE.py:NAME", help="A function, or a trigrad.Model class.")
+    ],
+    table: Annotated[
+        str | None, Argument(help="For a model: the rows to check on. Default: made-up ones.")
+    ] = None,
+    grad: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The gradient or Jacobian. Leave it out if the function returns "
+            "(value, gradient), or to check a PyTorch or JAX backward pass.",
+        ),
+    ] = None,
+    at: Annotated[
+        str | None,
+        Option(
+            metavar="POINT",
+            help="Numbers such as 1,2.5 or [[1,2],[3,4]], a name in the file, or a .npy file.",
+        ),
+    ] = None,
+    args: Annotated[
+        str | None, Option(metavar="LIST", help="The other arguments: names or numbers, as X,y,0.1")
+    ] = None,
+    wrt: Annotated[int, Option(help="The point's position among the arguments, from 0.")] = 0,
+    bounds: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="Never call outside these, such as 0,inf.")
+    ] = None,
+    jvp: Annotated[
+        str | None, Option(metavar="NAME", help="In place of --grad: (x, v) -> Jv.")
+    ] = None,
+    vjp: Annotated[
+        str | None, Option(metavar="NAME", help="In place of --grad: (x, u) -> uJ.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The table's column to predict.")
+    ] = None,
+    features: Annotated[
+        str | None, Option(metavar="LIST", help="The table's columns to learn from.")
+    ] = None,
+    max_calls: Annotated[int | None, Option(help="The most calls of the function.")] = None,
+    seed: Annotated[int, Option(help="For random directions and made-up data.")] = 0,
+    json: Annotated[
+        bool, Option("--json", help="Print the result as JSON, and nothing else.")
+    ] = False,
+) -> None:
+    """Verify a hand-written derivative.
+
+    Exit status: 0 correct, 1 wrong, 2 bad input, 3 inconclusive.
+    """
+    import sys
+    from contextlib import redirect_stdout
+
+    from ..core.jsonable import to_json
+    from ..report.check import render_check
+    from ..report.terminal import console
+    from ..verify.gradient.script import check_script
+
+    with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
+        result = check_script(
+            reference,
+            derivatives={"grad": grad, "jvp": jvp, "vjp": vjp},
+            at=at,
+            args=args,
+            bounds=bounds,
+            table=table,
+            reading={"target": target, "features": features},
+            wrt=wrt,
+            max_calls=max_calls,
+            seed=seed,
+        )
+    if json:
+        print(to_json(result.to_dict()))
+    else:
+        console().print(render_check(result))
+    raise Exit(STATUS[result.verdict])

@@ -1,0 +1,75 @@
+"""Check a `trigrad.Model`: its hand gradient against its loss, on given or made-up data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from ...core.dataset import Dataset
+from ...core.errors import InputError
+from ...core.model import Model
+from ...core.models import find_model
+from ...core.options import Options
+from ...core.problem import prepare
+from ...tables.load import load_dataset
+from .layout import real_array
+from .request import Request
+from .result import GradientCheck
+
+ROWS, FEATURES = 37, 3  # a prime row count cannot be mistaken for any other factor
+
+
+def check_model(
+    request: Request, rng: np.random.Generator, check: Callable[[Request], GradientCheck]
+) -> GradientCheck:
+    """Check the hand gradient, or without one, what each framework derives from the loss."""
+    model = find_model(cast(Model, request.f))
+    data = _dataset(model, request.args, rng)
+    problem = prepare(data, model, Options(scale="none"), scaled=False)
+    model, (X, y) = problem.model, problem.design.whole()
+    names = problem.parameter_names()
+    theta = _near(problem.start, X, rng) if request.x is None else real_array(request.x, "θ")
+    if theta.shape != problem.start.shape:
+        raise InputError(
+            f"{model.name} has {len(names):,} parameters on this data, but θ has shape "
+            f"{theta.shape}. Give one flat vector, or leave it out."
+        )
+
+    rows = f"{len(X):,} rows of {data.source}" if request.args else f"{ROWS} made-up rows"
+    notes = [f"Checked on {rows}.", *data.notes]
+    request = replace(request, f=model.loss, x=theta, args=(X, y), names=names)
+    if request.derivatives or model.has_gradient:
+        result = check(request if request.derivatives else replace(request, grad=model.gradient))
+    else:
+        result, tried = check(replace(request, library="torch")), "PyTorch"
+        if result:
+            result = check(replace(request, library="jax"))
+            tried = "PyTorch and JAX" if result else "JAX"
+        notes.append(f"{model.name} has no hand-derived gradient, so this is autodiff by {tried}.")
+    return replace(result, notes=(*result.notes, *notes))
+
+
+def _dataset(model: Model, args: Any, rng: np.random.Generator) -> Dataset:
+    if len(args) > 2:
+        raise InputError(f"A model's args are (X, y) or (table,), but there are {len(args)}.")
+    return load_dataset(*(args or _made_up(model, rng)), supervised=model.target is not None)
+
+
+def _made_up(model: Model, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+    """Numbers are positive, for losses that take log y, and spread, to reach every branch."""
+    targets = {
+        "number": np.exp(rng.permutation(np.linspace(-3, 2, ROWS))),
+        "binary": rng.permutation(ROWS) % 2,
+        "classes": rng.permutation(ROWS) % 3,
+        None: None,
+    }
+    return rng.standard_normal((ROWS, FEATURES)), targets[model.target]
+
+
+def _near(start: np.ndarray, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Leave the start, which is often zero, by an amount that moves Xθ by about one."""
+    spread = np.sqrt(np.mean(X**2, axis=0))
+    spread = np.where(spread > 0, spread, 1)
+    per_entry = spread if start.shape == spread.shape else max(spread.max(), 1)
+    return start + rng.standard_normal(len(start)) / (per_entry * np.sqrt(X.shape[1]))
