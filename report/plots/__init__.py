@@ -1,0 +1,32 @@
+"""The plots of a fit or a comparison."""
+
+from functools import partial
+
+from ...core.result import Fit
+from ...verify.compare import Comparison
+from .agreement import drift, gradient_gap, speed
+from .chart import Chart, Picture, alone, picture, together
+from .fitted import chart_of_fit
+from .loss import loss_curve
+from .path import chart_of_path
+
+__all__ = ["Chart", "Picture", "alone", "charts", "picture", "together"]
+
+
+def charts(result: Fit | Comparison) -> list[Chart]:
+    """Return the charts that this result has something to show in."""
+    if isinstance(result, Fit):
+        return _of_run({result.backend: result}, result)
+    found = _of_run(result.fits, result.fits[result.leader])
+    if any(result.allowance_used.values()) or result.first_mismatch:
+        found.append(partial(gradient_gap, result))
+    if len(result.fits) > 1:
+        found.append(partial(drift, result))
+    if any(fit.timing and fit.timing.steps_per_second for fit in result.fits.values()):
+        found.append(partial(speed, result))
+    return found
+
+
+def _of_run(fits: dict[str, Fit], leader: Fit) -> list[Chart]:
+    found = [partial(loss_curve, fits), chart_of_fit(leader), chart_of_path(leader)]
+    return [chart for chart in found if chart]

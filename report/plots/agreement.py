@@ -1,0 +1,69 @@
+"""How far apart the backends are, and how fast."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...verify.compare import Comparison
+from ..figures import GREY, INK, backend_style
+from .chart import label, log_with_zero, short, sparse_markers, step_axis
+
+
+def gradient_gap(result: Comparison, axes: Axes) -> str:
+    """Each backend's gradient against the reference, as a share of what rounding can explain."""
+    used, mismatch = result.allowance_used, result.first_mismatch
+    least = min((share for by in used.values() for share in by.values() if share > 0), default=1)
+    log_with_zero(axes, float(np.clip(least, 1e-8, 1e-2)), 10)
+    step_axis(axes, max(fit.steps for fit in result.fits.values()), spread=True)
+    axes.axhspan(1, 10, color=GREY, alpha=0.15, linewidth=0)
+    axes.axhline(1, color=INK, linewidth=1)
+    axes.text(0.98, 0.97, "beyond the allowance", transform=axes.transAxes, ha="right", va="top")
+    for turn, (name, shares) in enumerate(used.items()):
+        style = sparse_markers(backend_style(name, turn), 0, turn)
+        steps = sorted(shares)
+        axes.plot(steps, [shares[step] for step in steps], label=short(name), **style)
+    label(axes, "Gradient gap against its allowance", "step checked", "gap ÷ allowance")
+    caption = (
+        "At each step checked, the gap between a backend's gradient and the reference, as a share "
+        "of what rounding can explain. Up to 1 is agreement."
+    )
+    if mismatch is None:
+        return caption
+    fails = f"{short(mismatch.backend)} fails"
+    axes.plot(mismatch.step, 3, "X", color=INK, markersize=9, label=fails)
+    return f"{caption} The cross marks the first check that failed, at step {mismatch.step:,}."
+
+
+def drift(result: Comparison, axes: Axes) -> str:
+    """Each backend's own θ against the leader's, at every step that both recorded."""
+    leader = result.fits[result.leader].history
+    sizes = np.maximum.accumulate(np.abs(leader.theta).max(axis=1))
+    eps, largest = float(np.finfo(leader.theta.dtype).eps), 0.0
+    step_axis(axes, int(leader.steps[-1]))
+    for turn, (name, fit) in enumerate(result.fits.items()):
+        if name == result.leader:
+            continue
+        steps, ours, theirs = np.intersect1d(leader.steps, fit.history.steps, return_indices=True)
+        gap = np.abs(leader.theta[ours] - fit.history.theta[theirs]).max(axis=1)
+        gap = np.fmax.accumulate(gap / np.where(sizes[ours] > 0, sizes[ours], 1))
+        style = sparse_markers(backend_style(name, turn), len(steps), turn)
+        axes.plot(steps, gap, label=short(name), linewidth=1.2, **style)
+        largest = max(largest, float(gap[np.isfinite(gap)].max()))
+    axes.axhline(eps, color=GREY, linewidth=1, label="one rounding", zorder=1)
+    log_with_zero(axes, eps / 10, 10 * max(largest, 10 * eps))
+    name = short(result.leader)
+    label(axes, f"Gap in θ from {name}", "step", "widest relative gap so far")
+    return (
+        f"How far each backend's own θ has strayed from {name}'s, relative to θ's largest entry. "
+        f"The widest gap is {largest:.2g}."
+    )
+
+
+def speed(result: Comparison, axes: Axes) -> str:
+    for turn, (name, fit) in enumerate(result.fits.items()):
+        if fit.timing and (rate := fit.timing.steps_per_second):
+            bar = axes.barh(short(name), rate, 0.6, color=backend_style(name, turn)["color"])
+            axes.bar_label(bar, [f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"], padding=3)
+    axes.invert_yaxis()
+    axes.margins(x=0.3)
+    label(axes, "Speed", "steps per second", "backend")
+    return "Each backend's steady rate on this machine, after any compiling."

@@ -1,0 +1,73 @@
+"""A fit or a comparison as text, plots, a page or a file.
+
+Matplotlib takes most of a second to import, so only the functions that draw import it.
+"""
+
+import io
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from ..core.files import check_output, write_atomically
+from ..core.jsonable import to_json
+from ..core.result import Fit
+from ..verify.compare import Comparison
+from .fit import show
+from .spreadsheet import coefficients_csv
+from .summary import summarise
+from .terminal import console
+
+FORMATS = (".html", ".png", ".svg", ".json", ".csv")
+
+
+def text(result: Fit | Comparison) -> str:
+    out = console()
+    out.file = buffer = io.StringIO()
+    show(summarise(result), out)
+    return buffer.getvalue().rstrip()
+
+
+def plot(result: Fit | Comparison) -> Any:
+    from .plots import charts, together
+
+    return together(charts(result))
+
+
+def html(result: Fit | Comparison) -> str:
+    from .page import render
+    from .plots import charts, picture
+
+    pictures = [picture(chart) for chart in charts(result)]
+    return render("run.html", fit=_leader(result), summary=summarise(result), pictures=pictures)
+
+
+def notebook(result: Fit | Comparison) -> str:
+    """Return plain tables and images, which survive where a notebook's viewer strips the rest."""
+    from .figures import image
+    from .page import render
+    from .plots import alone, charts
+
+    drawn = (alone(chart) for chart in charts(result))
+    images = [(b64encode(image(sheet, "png")).decode(), caption) for sheet, caption in drawn]
+    return render("run-notebook.html", summary=summarise(result), images=images)
+
+
+def save(result: Fit | Comparison, path: str | Path) -> None:
+    source = _leader(result).problem.data.source
+    write_atomically(path, _content(result, check_output(path, FORMATS, [source]).suffix.lower()))
+
+
+def _content(result: Fit | Comparison, suffix: str) -> str | bytes:
+    if suffix == ".json":
+        return to_json(result.to_dict())
+    if suffix == ".csv":
+        return coefficients_csv(_leader(result))
+    if suffix == ".html":
+        return html(result)
+    from .figures import image
+
+    return image(plot(result), suffix.removeprefix("."))
+
+
+def _leader(result: Fit | Comparison) -> Fit:
+    return result if isinstance(result, Fit) else result.fits[result.leader]
