@@ -1,0 +1,83 @@
+"""`trigrad explain`."""
+
+import inspect
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ..core.errors import InputError
+from .flags import Training
+
+MODEL_FLAGS = ("model", "k", "hidden", "activation", "classify")
+OTHER_FLAGS = ("target", "features", "scale", "intercept", "l2", "seed")
+OTHER_FLAGS += ("header", "sep", "decimal", "skip", "encoding", "sheet")
+
+
+def explain(
+    subject: Annotated[
+        str | None,
+        Argument(help='An expression such as "x*y + sin(x)", a model, or a table.'),
+    ] = None,
+    file: Annotated[
+        str | None, Argument(help="A table for the model. Default: a built-in example.")
+    ] = None,
+    at: Annotated[
+        str | None,
+        Option(metavar="POINT", help="x=2,y=3 for an expression, or θ as 0.5,-1 for a model."),
+    ] = None,
+    rows: Annotated[int, Option(help="How many rows of the table to use.")] = 3,
+    step: Annotated[bool, Option("--step", help="Wait for Enter after each step.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a page to step through (.html), or .json.")
+    ] = None,
+    json: Annotated[
+        bool, Option("--json", help="Print the result as JSON, and nothing else.")
+    ] = False,
+    **shared: Any,
+) -> None:
+    """See one derivative by hand, in PyTorch and in JAX."""
+    from ..core.files import check_output
+    from ..core.jsonable import to_json
+    from ..report.explain import FORMATS, save
+    from ..report.explain_terminal import show, show_ending
+    from ..report.terminal import console, plain
+    from ..teach.explain import explain
+    from .train import _model
+
+    flags = Training(**shared)
+    if subject and not file and (flags.model or _is_table(subject)):
+        subject, file = None, subject
+    if subject and flags.model:
+        raise InputError(f"Both {subject} and --model {flags.model} name a model. Keep one.")
+    if out:
+        check_output(out, FORMATS, [file])
+    with redirect_stdout(sys.stderr):  # a print in the user's model must not end up inside JSON
+        if any(shared[name] not in (None, False) for name in MODEL_FLAGS):
+            flags.model = flags.model or subject
+        options = {name: shared[name] for name in OTHER_FLAGS}
+        result = explain(_model(flags) or subject, file, at=at, rows=rows, **options)
+
+    if out:
+        save(result, out)
+    if json:
+        print(to_json(result.to_dict()))
+    elif out and not step:
+        show_ending(result, console())
+        print(plain(f"Wrote {out}."))
+    else:
+        show(result, console(), sys.stdin.readline if step else None)
+    raise Exit(0 if result.agree else 1)
+
+
+def _is_table(subject: str) -> bool:
+    is_named_like_one = subject.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".npy", ".npz"))
+    return subject == "-" or is_named_like_one or ("." in subject[-6:] and Path(subject).is_file())
+
+
+# Typer reads the signature: in place of **shared, show it the flags as `fit` declares them.
+*_own, _ = inspect.signature(explain).parameters.values()
+_shared = [inspect.signature(Training).parameters[name] for name in MODEL_FLAGS + OTHER_FLAGS]
+explain.__signature__ = inspect.Signature([*_own, *_shared])  # pyright: ignore[reportFunctionMemberAccess]

@@ -1,0 +1,95 @@
+"""Place a graph's nodes in rows, from the variables at the top to the output at the bottom."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
+
+from ..teach.explain.graph import Edge, Graph, Node
+
+BOX_HEIGHT, ROW_GAP, COLUMN_GAP, LANE, MARGIN = 72, 46, 18, 12, 8
+
+Point = tuple[float, float]
+Slot = Node | tuple[Edge, int]  # a box, or an edge's lane through a row that it only passes
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: float
+    height: float
+    corners: dict[Node, Point]
+    paths: dict[Edge, str]  # SVG, from the operand down to its user
+    labels: dict[Edge, Point]
+
+
+def lay_out(graph: Graph, box_width: float) -> Layout:
+    level = {graph.nodes[-1]: 0}  # rows above the output
+    for edge in graph.edges:
+        level[edge.operand] = max(level.get(edge.operand, 0), level[edge.node] + 1)
+    top = max(level.values())
+
+    rows: dict[int, list[Slot]] = defaultdict(list)
+    below: dict[Slot, list[Slot]] = defaultdict(list)
+    routes: dict[Edge, list[Slot]] = {}
+    for node in graph.nodes:
+        rows[level[node]].append(node)
+    for edge in graph.edges:
+        lanes = [(edge, row) for row in range(level[edge.operand] - 1, level[edge.node], -1)]
+        routes[edge] = [edge.operand, *lanes, edge.node]
+        for lane in lanes:
+            rows[lane[1]].append(lane)
+        for upper, lower in pairwise(routes[edge]):
+            below[upper].append(lower)
+
+    x = _centres(rows, below, box_width)
+    left = min(x[slot] - _width(slot, box_width) / 2 for slot in x) - MARGIN
+    right = max(x[slot] + _width(slot, box_width) / 2 for slot in x) + MARGIN
+    x = {slot: centre - left for slot, centre in x.items()}
+    y = {s: MARGIN + (top - row) * (BOX_HEIGHT + ROW_GAP) for row in rows for s in rows[row]}
+
+    def port(edge: Edge, end: int, beside: int) -> float:
+        """Spread the edges that meet one side of a box, in the order of where they lead."""
+        box = routes[edge][end]
+        others = sorted(
+            (e for e in routes if routes[e][end] is box), key=lambda e: x[routes[e][beside]]
+        )
+        return x[box] + box_width * ((others.index(edge) + 0.5) / len(others) - 0.5)
+
+    paths, labels = {}, {}
+    for edge, route in routes.items():
+        across = [port(edge, 0, 1), *(x[lane] for lane in route[1:-1]), port(edge, -1, -2)]
+        gaps = [
+            (a, b, y[slot] + BOX_HEIGHT)
+            for (a, b), slot in zip(pairwise(across), route, strict=False)
+        ]
+        paths[edge] = "M" + " L".join(_bend(*gap) for gap in gaps)
+        a, b, start = gaps[-1]
+        labels[edge] = (a + b) / 2, start + ROW_GAP / 2
+    corners = {node: (x[node] - box_width / 2, y[node]) for node in graph.nodes}
+    return Layout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
+
+
+def _centres(
+    rows: dict[int, list[Slot]], below: dict[Slot, list[Slot]], box_width: float
+) -> dict[Slot, float]:
+    """Working upwards, stand each row side by side over whatever it feeds."""
+    x: dict[Slot, float] = {rows[0][0]: 0.0}
+    for row in range(1, len(rows)):
+        wanted = {slot: fmean(x[lower] for lower in below[slot]) for slot in rows[row]}
+        cursor = 0.0
+        for slot in sorted(wanted, key=wanted.__getitem__):
+            x[slot] = cursor + _width(slot, box_width) / 2
+            cursor += _width(slot, box_width) + COLUMN_GAP
+        boxes = [slot for slot in wanted if isinstance(slot, Node)]
+        shift = -fmean(x[box] for box in boxes)
+        x |= {slot: x[slot] + shift for slot in wanted}
+    return x
+
+
+def _width(slot: Slot, box_width: float) -> float:
+    return box_width if isinstance(slot, Node) else LANE
+
+
+def _bend(a: float, b: float, start: float) -> str:
+    middle, end = start + ROW_GAP / 2, start + ROW_GAP
+    return f"{a:.0f},{start} C{a:.0f},{middle} {b:.0f},{middle} {b:.0f},{end}"

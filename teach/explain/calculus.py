@@ -1,0 +1,44 @@
+"""Differentiate an expression as one would on paper. SymPy applies the rules."""
+
+import numpy as np
+import sympy
+
+from .expression import Expression
+from .subject import Derivation
+
+FUNCTIONS = {
+    **{name: getattr(sympy, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh")},
+    "abs": sympy.Abs,
+    "min": sympy.Min,
+    "max": sympy.Max,
+    "log1p": lambda a: sympy.log(1 + a),
+    "sigmoid": lambda a: 1 / (1 + sympy.exp(-a)),
+    "relu": lambda a: sympy.Piecewise((a, a > 0), (0, True)),
+}
+
+
+def derive(expression: Expression, point: dict[str, float], output: str) -> Derivation:
+    symbols = {name: sympy.Symbol(name, real=True) for name in point}
+    f = expression.evaluate(dict(symbols), FUNCTIONS, _number)
+    text, tex = [f"{output} = {f}"], [f"{output} = {sympy.latex(f)}"]
+    gradient, at = [], {symbols[name]: sympy.Float(value, 30) for name, value in point.items()}
+    for name, symbol in symbols.items():
+        slope = sympy.diff(f, symbol)
+        text.append(f"∂{output}/∂{name} = {slope}")
+        partial = rf"\frac{{\partial {output}}}{{\partial {sympy.latex(symbol)}}}"
+        tex.append(f"{partial} = {sympy.latex(slope)}")
+        gradient.append(_real(slope.subs(at)))
+    return Derivation("\n".join(text).replace("**", "^"), np.array(gradient), tex)
+
+
+def _number(value: float) -> sympy.Expr:
+    """Keep small whole numbers exact. Exact powers of large ones could take for ever."""
+    is_small_and_whole = abs(value) <= 20 and value == int(value)
+    return sympy.Integer(int(value)) if is_small_and_whole else sympy.Float(repr(value))
+
+
+def _real(value: sympy.Expr) -> float:
+    try:
+        return float(value)
+    except TypeError:  # complex, or infinite with no sign: there is no derivative here
+        return np.nan
