@@ -91,12 +91,12 @@ def backend_style(name: str, spare: int = 0) -> dict[str, Any]:
     return series_style(BACKENDS.index(name) if name in BACKENDS else len(BACKENDS) + spare)
 
 
-def power_of_ten(value: float) -> str:
+def power_of_ten(value: float, digits: int = 3) -> str:
     """Write 0.002 as it is, and 2e-9 as 2×10⁻⁹."""
     if value == 0 or 1e-3 <= abs(value) < 1e4:
         return f"{value:g}".replace("-", "−")
     exponent = floor(log10(abs(value)) + 1e-9)
-    factor = f"{abs(value) / 10.0**exponent:.3g}×".removeprefix("1×")
+    factor = f"{abs(value) / 10.0**exponent:.{digits}g}×".removeprefix("1×")
     return f"{'−' * int(value < 0)}{factor}10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 

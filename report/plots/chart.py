@@ -42,8 +42,13 @@ def together(charts: Sequence[Chart]) -> Figure:
     return sheet
 
 
-def label(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set_title(short(title, 42), loc="left", fontsize=10.5, fontweight="bold")
+def title(axes: Axes, text: str) -> None:
+    # Given its height, Matplotlib need not measure every tick to place it.
+    axes.set_title(text, loc="left", y=1, fontsize=10.5, fontweight="bold")
+
+
+def label(axes: Axes, heading: str, x: str, y: str) -> None:
+    title(axes, heading)
     axes.set(xlabel=short(x, 46), ylabel=short(y, 32))
 
 

@@ -1,0 +1,78 @@
+// Plays back frames that were computed when the page was built. There is no maths here.
+//
+// A widget's data is a list of runs: {words, trails, frames: [{words, marks}]}.
+//   words   text for the elements with that data-word
+//   marks   the outline of the SVG path with that data-mark
+//   trails  a point for each frame, drawn up to the current one
+"use strict";
+
+const MILLISECONDS_PER_FRAME = 220;
+
+function bringToLife(widget) {
+  const find = (selector) => widget.querySelector(selector);
+  const runs = JSON.parse(find("script").textContent);
+  const runSlider = find("[data-picks=run]");
+  const frameSlider = find("[data-picks=frame]");
+  const playButton = find("[data-does=play]");
+  const isAtEnd = () => frameSlider.value === frameSlider.max;
+  let timer = null;
+
+  function draw() {
+    const run = runs[runSlider?.value ?? 0];
+    const frame = run.frames[frameSlider.value];
+    const words = { ...run.words, ...frame.words };
+    const marks = { ...frame.marks };
+    for (const [name, points] of Object.entries(run.trails)) {
+      const passed = points.slice(0, frameSlider.valueAsNumber + 1);
+      marks[name] = `M${passed.join("L")}`;
+      marks[`${name}_stops`] = passed.map((point) => `M${point}h0`).join("");
+      marks[`${name}_ahead`] = `M${points.slice(frameSlider.valueAsNumber).join("L")}`;
+    }
+    for (const path of widget.querySelectorAll("[data-mark]")) {
+      path.setAttribute("d", marks[path.dataset.mark]);
+    }
+    for (const element of widget.querySelectorAll("[data-word]")) {
+      const text = String(words[element.dataset.word]);
+      // A screen reader would repeat a status that is written again.
+      if (element.textContent !== text) element.textContent = text;
+    }
+    for (const slider of widget.querySelectorAll("[data-picks]")) {
+      slider.setAttribute("aria-valuetext", words[slider.dataset.picks]);
+    }
+  }
+
+  function pause() {
+    clearInterval(timer);
+    timer = null;
+    if (playButton) playButton.textContent = "Play";
+  }
+
+  function play() {
+    if (isAtEnd()) frameSlider.value = 0;
+    playButton.textContent = "Pause";
+    timer = setInterval(() => {
+      frameSlider.stepUp();
+      draw();
+      if (isAtEnd()) pause();
+    }, MILLISECONDS_PER_FRAME);
+  }
+
+  const moves = {
+    back: () => frameSlider.stepDown(),
+    step: () => frameSlider.stepUp(),
+    reset: () => (frameSlider.value = 0),
+  };
+  for (const button of widget.querySelectorAll("[data-does]")) {
+    button.addEventListener("click", () => {
+      if (button === playButton && timer === null) play();
+      else pause();
+      moves[button.dataset.does]?.();
+      draw();
+    });
+  }
+  frameSlider.addEventListener("input", pause);
+  widget.addEventListener("input", draw);
+  draw();
+}
+
+document.querySelectorAll(".widget").forEach(bringToLife);

@@ -1,0 +1,91 @@
+"""Chapter 5: finite differences, forward mode and reverse mode; how exact, and how costly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from ...backends.fit import make_trainer
+from ...backends.lookup import MODES
+from ...core.models import MLP
+from ...core.timing import seconds
+from .material import Material
+
+STEP_SIZES = np.logspace(-15, -1, 43)
+WIDTHS = (1, 4, 16, 64, 256)  # of the network whose gradient is timed
+TIMED_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One whole gradient, by one method."""
+
+    passes: int
+    seconds: float
+    error: float  # relative to the hand gradient
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    step_sizes: np.ndarray
+    errors: dict[str, np.ndarray]  # of each kind of difference, at each step size
+    autodiff_errors: dict[str, float]  # by backend
+    costs: dict[int, dict[str, Cost]]  # by the number of parameters, then by method
+    timed_rows: int
+
+
+def measure_derivatives(material: Material) -> Derivatives:
+    # Logistic regression, because central differences are exact on a parabola.
+    X, y = material.standardised()
+    trainers = {name: make_trainer(name, "logistic", X, y > 0, mode="plain") for name in MODES}
+    by_hand, theta = trainers.pop("numpy"), np.array([0.7, -1.3])
+    J, exact = by_hand.loss, by_hand.gradient(theta)
+    errors = {
+        name: np.array([_error(difference(J, theta, h), exact) for h in STEP_SIZES])
+        for name, difference in (("one-sided", one_sided), ("central", central))
+    }
+    autodiff = {name: _error(trainer.gradient(theta), exact) for name, trainer in trainers.items()}
+    X, y = material.standardised(TIMED_ROWS)
+    return Derivatives(STEP_SIZES, errors, autodiff, dict(_costs(X, y, w) for w in WIDTHS), len(y))
+
+
+def one_sided(J: Callable[[np.ndarray], float], theta: np.ndarray, h: float) -> np.ndarray:
+    here = J(theta)
+    return np.array([(J(theta + h * e) - here) / h for e in np.eye(len(theta))])
+
+
+def central(J: Callable[[np.ndarray], float], theta: np.ndarray, h: float) -> np.ndarray:
+    return np.array([(J(theta + h * e) - J(theta - h * e)) / (2 * h) for e in np.eye(len(theta))])
+
+
+def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cost]]:
+    """Time all three methods in JAX, each pass compiled, so that only the method differs."""
+    import jax
+
+    from ...backends.jax_backend import on_cpu
+
+    by_hand = make_trainer("numpy", MLP(width), X, y, mode="plain")
+    theta, n = by_hand.initial_theta(), by_hand.size
+
+    def loss(theta: np.ndarray) -> jax.Array:
+        return by_hand.model.loss(theta, by_hand.X, by_hand.y, xp=jax.numpy)
+
+    J, gradient = jax.jit(loss), jax.jit(jax.grad(loss))
+    slope_along = jax.jit(lambda theta, e: jax.jvp(loss, (theta,), (e,))[1])
+    methods = {
+        "finite differences": (n + 1, lambda: one_sided(lambda t: float(J(t)), theta, 1e-8)),
+        "forward mode": (n, lambda: np.array([float(slope_along(theta, e)) for e in np.eye(n)])),
+        "reverse mode": (1, lambda: np.array(gradient(theta))),
+    }
+    costs = {}
+    with on_cpu():
+        for name, (passes, method) in methods.items():
+            error = _error(method(), by_hand.gradient(theta))  # this first call also compiles
+            repeats = 3 if passes > 100 else 15
+            costs[name] = Cost(passes, median(seconds(method) for _ in range(repeats)), error)
+    return n, costs
+
+
+def _error(gradient: np.ndarray, exact: np.ndarray) -> float:
+    return float(np.linalg.norm(gradient - exact) / np.linalg.norm(exact))

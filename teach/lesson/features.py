@@ -1,0 +1,88 @@
+"""Chapter 4: what scaling does for descent, and what new features do for a model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...backends.fit import fit
+from ...core.models import MLP
+from ...core.result import Fit
+from ...core.scaling import SCALINGS
+from ...tables.examples import example
+from .material import Material
+
+STEPS = 10_000
+GOAL = 1e-6  # of the loss that can be shed
+TRAINING_ROWS = 12  # so few that a high degree has room to overfit
+MOST_DEGREE = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    fit: Fit
+    left: np.ndarray  # at each recorded step, the share of the avoidable loss that remains
+    condition: float  # the steepest curvature over the flattest
+
+    @property
+    def arrival(self) -> int | None:
+        """The first recorded step at which the goal was met."""
+        steps = self.fit.history.steps[self.left <= GOAL]
+        return int(steps[0]) if len(steps) else None
+
+
+@dataclass(frozen=True)
+class Degree:
+    fit: Fit
+    training_error: float  # RMSE
+    held_out_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    scalings: dict[str, Scaled]  # on all the features
+    paths: dict[str, Fit]  # on x alone, so that θ can be drawn
+    rings: tuple[Fit, Fit]  # on the raw features, and on an engineered one
+    is_training: np.ndarray
+    degrees: dict[int, Degree]
+
+    @property
+    def best_degree(self) -> int:
+        """The lowest degree that predicts the held-out rows within 1% of the best."""
+        least = min(degree.held_out_error for degree in self.degrees.values())
+        return next(
+            d for d, degree in self.degrees.items() if degree.held_out_error <= 1.01 * least
+        )
+
+
+def try_features(material: Material) -> Features:
+    data, line = material.data, material.first_features(1)
+    least = fit(data, scale="whiten").loss
+    scalings = {name: _scaled(material, name, least) for name in SCALINGS if name != "auto"}
+    paths = {name: fit(line, scale=name, steps=40) for name in ("none", "max", "zscore")}
+    raw, engineered = (
+        fit(example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300)
+        for features in ("east,north", "east^2+north^2")
+    )
+    is_training = np.zeros(len(data.X), bool)
+    is_training[material.spread_rows(min(TRAINING_ROWS, (len(data.X) + 1) // 2))] = True
+    most = min(MOST_DEGREE, len(np.unique(material.x[is_training])) - 1)
+    degrees = {degree: _degree(material, is_training, degree) for degree in range(1, most + 1)}
+    return Features(scalings, paths, (raw, engineered), is_training, degrees)
+
+
+def _scaled(material: Material, name: str, least: float) -> Scaled:
+    run = fit(material.data, scale=name, steps=STEPS)
+    avoidable = run.history.loss - least
+    sizes = np.linalg.svd(run.problem.units.root, compute_uv=False)
+    sizes = sizes[sizes > 1e-14 * sizes[0]]  # a direction that no row sees slows nothing down
+    return Scaled(run, avoidable / (avoidable[0] or 1), float(sizes[0] / sizes[-1]) ** 2)
+
+
+def _degree(material: Material, is_training: np.ndarray, degree: int) -> Degree:
+    line, y = material.first_features(1), material.y
+    rows = np.asarray(line.rows)[is_training]
+    run = fit(replace(line, X=line.X[is_training], y=y[is_training], rows=rows), degree=degree)
+    squares = (run.predict_encoded(line.X) - y) ** 2
+    return Degree(
+        run, *(float(squares[rows].mean()) ** 0.5 for rows in (is_training, ~is_training))
+    )

@@ -1,0 +1,26 @@
+"""Descents taken one step at a time, so that every θ is seen."""
+
+import numpy as np
+
+from ...backends.fit import make_trainer
+from ...backends.lookup import MODES
+from ...core.trainer import Trainer
+
+
+def line_trainers(X: np.ndarray, y: np.ndarray, dtype: str = "float64") -> dict[str, Trainer]:
+    """Return each backend's textbook trainer for least squares."""
+    return {name: make_trainer(name, "linear", X, y, mode="plain", dtype=dtype) for name in MODES}
+
+
+def walk(trainer: Trainer, start: np.ndarray, lr: float, steps: int) -> np.ndarray:
+    """Return θ at the start and after each step, a row for each."""
+    thetas = [trainer.as_theta(start)]
+    for _ in range(steps):
+        thetas.append(trainer.run(thetas[-1], lr, 1))
+    return np.array(thetas, dtype=np.float64)
+
+
+def relative_gap(thetas: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Return how far two walks are apart at each step, relative to θ's largest entry so far."""
+    size = np.maximum.accumulate(np.abs(reference).max(axis=1))
+    return np.abs(thetas - reference).max(axis=1) / np.where(size > 0, size, 1)
