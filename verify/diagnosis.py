@@ -92,7 +92,8 @@ class _Errors:
 
     def fit(self, base: np.ndarray, terms: list[np.ndarray], where: np.ndarray) -> list[float]:
         """Return the c for which true = base + Σ cᵢ termᵢ, or [] if there is none."""
-        if np.sum(self.wrong & where) <= len(terms):
+        clear = np.abs(self.missing) > (len(terms) - 1) * 10 * self.tolerance
+        if np.sum(self.wrong & clear & where) <= len(terms):
             return []  # so few numbers would fit any story
         weights = self.tolerance[where].min() / self.tolerance[where]
         design = np.column_stack([term[where] * weights for term in terms])
@@ -207,20 +208,25 @@ def _digits(factor: float) -> str:
     return f"{factor:.6g}"
 
 
-def _transposed(errors: _Errors) -> Diagnosis | None:
+def _rearranged(errors: _Errors) -> Diagnosis | None:
+    """A whole block is in a familiar wrong order. This needs only a few entries measured."""
     for block, indices in errors.blocks.items():
-        if indices.ndim != 2:
-            continue
-        for order in (indices.T, indices.reshape(indices.shape[::-1]).T):
+        for order, how in _familiar_orders(indices):
             repaired = errors.claimed.copy()
             repaired[:, indices.ravel()] = errors.claimed[:, order.ravel()]
             if errors.cured_by(repaired, errors.measured):
-                return Diagnosis(
-                    "permuted",
-                    f"The values are right, but {block} is transposed: check which index runs "
-                    "over rows, and the order of any reshape or ravel.",
-                )
+                return Diagnosis("permuted", f"The values are right, but {block} is {how}.")
     return None
+
+
+def _familiar_orders(indices: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
+    if indices.ndim == 2:
+        how = "transposed: check which index runs over rows, and the order of any reshape or ravel"
+        yield from ((order, how) for order in (indices.T, indices.reshape(indices.shape[::-1]).T))
+    if indices.size > 2:
+        yield np.flip(indices), "reversed: return the derivatives in the order of the parameters"
+        how = "shifted by one place: look for an index that is off by one, or a misplaced intercept"
+        yield from ((np.roll(indices, shift), how) for shift in (1, -1))
 
 
 def _permuted(errors: _Errors) -> Diagnosis | None:
@@ -264,9 +270,10 @@ def _missing_term(errors: _Errors) -> Diagnosis | None:
         return None
     stories = [([x], "{:.4g}·x", "an L2 penalty (weight decay)")]
     if errors.share_wrong > 0.5:
+        stories.append(([np.sign(x)], "{:.4g}·sign(x)", "an L1 penalty (or a linear term)"))
+    if errors.share_wrong > 0.5 and not _is_subtle(errors):
         stories += [
             ([ones], "{:.4g}", "a term linear in x"),
-            ([np.sign(x)], "{:.4g}·sign(x)", "an L1 penalty"),
             ([1 / x], "{:.4g}/x", "a logarithm (a barrier or a log-variance)"),
             ([x**2], "{:.4g}·x²", "a cubic term"),
             ([x**3], "{:.4g}·x³", "a quartic term"),
@@ -347,7 +354,7 @@ _RULES = (
     _no_pattern_to_read,
     _sign,
     _scale,
-    _transposed,
+    _rearranged,
     _permuted,
     _part_scaled,
     _missing_term,

@@ -44,7 +44,7 @@ def explain(surveys: list[Survey]) -> Diagnosis:
     m, n = problem.f.size, problem.inputs.size
     entries = np.arange(n)
     if m > 1:  # a Jacobian may be too large to lay out, so keep to the columns measured
-        entries = np.unique([f.line.entry for s in surveys for f in _on_axes(s)])
+        entries = np.unique([f.line.entries.start for s in surveys for f in _on_axes(s)])
     tables = np.array([_table(survey, entries) for survey in surveys])
     claimed, true, allowance, x = tables.reshape(len(surveys), 4, -1).swapaxes(0, 1)
     blocks = problem.inputs.blocks() if m == 1 else {}
@@ -69,7 +69,7 @@ def _table(survey: Survey, entries: np.ndarray) -> np.ndarray:
     if survey.jacobian.matrix is not None:
         claimed[:] = survey.jacobian.matrix[:, entries]
     for finding in _on_axes(survey):
-        column = np.searchsorted(entries, finding.line.entry or 0)
+        column = np.searchsorted(entries, finding.line.entries.start)
         claimed[:, column], true[:, column] = finding.claim.value, finding.slope.value
         # Nothing is learnt from a kink, or from the zeros that fill a sparse Jacobian.
         telling = ~finding.slope.kink | finding.wrong

@@ -23,9 +23,10 @@ class OutOfCalls(Exception):
 class Budget:
     limit: float = np.inf
     spent: int = 0
+    reserved: int = 0
 
     def spend(self) -> None:
-        if self.spent >= self.limit:
+        if self.spent + self.reserved >= self.limit:
             raise OutOfCalls
         self.spent += 1
 

@@ -31,17 +31,15 @@ class Finding:
 
     @property
     def uncertainty(self) -> np.ndarray:
-        """How far the claim may be from the truth. The error bar is wide, so a sixth will do."""
-        distance = np.abs(self.claim.value - self.slope.value) + self.slope.error / 6
+        """How far the claim may be from the truth. Error bars are wide, so a sixth will do."""
+        claim, slope = self.claim, self.slope
+        distance = np.abs(claim.value - slope.value) + (claim.error + slope.error) / 6
         return np.where(self.zero, 0, np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
 
     def widened(self, extra: np.ndarray) -> "Finding":
-        """Add to the error bar of the outputs in doubt."""
-        error = self.slope.error + np.where(self.wrong, extra, 0)
-        return replace(self, slope=replace(self.slope, error=error))
-
-    def contradicts(self, exact: Claim) -> bool:
-        return bool(np.any(exact.refuted_by(self.slope.value, self.slope.error) & ~self.slope.kink))
+        """Add to the claim's error bar, for the outputs in doubt."""
+        error = self.claim.error + np.where(self.wrong, extra, 0)
+        return replace(self, claim=replace(self.claim, error=error))
 
     def sharpened(self, exact: Claim, eps: float) -> "Finding":
         """Take autodiff's value, which lies within our error bar, in place of our own."""

@@ -18,7 +18,7 @@ def allow_for_grain(ladder: Ladder, sides: Sides) -> None:
     rough = np.flatnonzero(~first.clean & np.isfinite(first.misfit))
     if not len(rough):
         return
-    output = rough[np.argmax((first.misfit / first.rounding)[rough])]
+    output = int(rough[np.argmax((first.misfit / first.rounding)[rough])])
     negligible = first.misfit[output] / 100
     one_side_each = ([t for t in ladder.steps(0, sides) if t * side > 0] for side in sides)
     if all(_jump(ladder, output, first, steps, negligible) for steps in one_side_each):
@@ -31,7 +31,7 @@ def allow_for_stairs(
     """Say whether a climb that found a suspicious slope at rung `best` met a jump by `last`."""
     suspicious = claim.refuted_by(slope.value, slope.error) | slope.flat
     found = False
-    for tried, output in enumerate(np.flatnonzero(suspicious)):
+    for tried, output in enumerate(np.flatnonzero(suspicious).tolist()):
         if tried >= 3 and not found:
             break
         smooth = ladder.window(int(best[output]), sides)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,12 @@ class Objective:
                 pass
         return np.full(self.size, np.nan)
 
+    @cached_property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
     def allows(self, x: np.ndarray) -> bool:
-        return bool(np.all((self.lower <= x) & (x <= self.upper)))
+        return not self.bounded or bool(np.all((self.lower <= x) & (x <= self.upper)))
 
     def rounding(self, value: np.ndarray) -> np.ndarray:
         """Return the least noise that a value of this size can have."""

@@ -14,13 +14,14 @@ class Claim:
 
     value: np.ndarray
     tolerance: float = TOLERANCE
+    error: np.ndarray | float = 0.0  # the claim's own error bar, measured only if it is doubted
 
     def __getitem__(self, outputs: np.ndarray) -> "Claim":
         return Claim(self.value[outputs], self.tolerance)
 
     def allowance(self, error: np.ndarray) -> np.ndarray:
         """The largest difference from a measurement that is not evidence of a fault."""
-        return 2 * error + self.tolerance * np.abs(self.value)
+        return 2 * (error + self.error) + self.tolerance * np.abs(self.value)
 
     def refuted_by(self, measured: np.ndarray, error: np.ndarray) -> np.ndarray:
         return np.abs(self.value - measured) > self.allowance(error)

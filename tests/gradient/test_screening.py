@@ -1,0 +1,102 @@
+"""Too many entries to visit one by one."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from trigrad import check_gradient
+
+
+def bowl(x):
+    return x @ x / 2 + x[:-1] @ x[1:] / 4
+
+
+def bowl_gradient(x):
+    gradient = x.copy()
+    gradient[1:] += x[:-1] / 4
+    gradient[:-1] += x[1:] / 4
+    return gradient
+
+
+def with_errors(errors):
+    def gradient(x):
+        result = bowl_gradient(x)
+        result[list(errors)] += list(errors.values())
+        return result
+
+    return gradient
+
+
+def point(n):
+    return np.random.default_rng(0).standard_normal(n)
+
+
+def test_a_million_right_entries_take_few_calls():
+    check = check_gradient(bowl, bowl_gradient, point(10**6))
+    assert check
+    assert check.screened
+    assert check.calls <= 200
+
+
+def test_one_wrong_entry_in_a_million_is_located():
+    check = check_gradient(bowl, with_errors({765_432: 1.0}), point(10**6))
+    assert [s.index for s in check.suspects] == [(765_432,)]
+    assert check.mistake == "component"
+    assert check.calls <= 1000
+
+
+@pytest.mark.parametrize("entry", [0, 1234, 4999])
+def test_a_fault_of_the_stated_resolution_is_seen(entry):
+    resolution = check_gradient(bowl, bowl_gradient, point(5000)).resolution
+    assert 0 < resolution < 1e-3
+    assert check_gradient(bowl, with_errors({entry: resolution}), point(5000)).verdict == "wrong"
+
+
+def test_several_faults_are_located():
+    check = check_gradient(bowl, with_errors({7: 1, 8: -1, 4000: 0.1}), point(5000))
+    assert {s.index[0] for s in check.suspects} == {7, 8, 4000}
+
+
+@pytest.mark.parametrize(
+    ("grad", "mistake"),
+    [
+        (lambda x: 2 * bowl_gradient(x), "scale"),
+        (lambda x: bowl_gradient(x) - 1e-3 * x, "missing_term"),
+        (lambda x: bowl_gradient(x)[::-1], "permuted"),
+        (with_errors({99: np.nan}), "not_finite"),
+    ],
+)
+def test_a_mistake_is_named_from_a_few_entries(grad, mistake):
+    assert check_gradient(bowl, grad, point(5000)).mistake == mistake
+
+
+def test_at_the_optimum():
+    check = check_gradient(bowl, bowl_gradient, np.zeros(5000))
+    assert check
+    assert check.calls <= 200
+    assert check_gradient(bowl, lambda x: -bowl_gradient(x), np.zeros(5000)).mistake == "sign"
+
+
+def test_on_the_bounds():
+    def fenced(x):
+        seen.append(x.min())
+        return bowl(x)
+
+    seen, x = [], np.maximum(point(5000), 0)
+    assert check_gradient(fenced, bowl_gradient, x, bounds=(0, None))
+    check = check_gradient(fenced, with_errors({42: 1}), x, bounds=(0, None))
+    assert check.suspects[0].index == (42,)
+    assert min(seen) == 0
+
+
+def test_a_large_sparse_jacobian():
+    def jacobian(x, slip=0):
+        diagonal = np.cos(x) + slip * (np.arange(len(x)) == 3210)
+        return sparse.diags_array([diagonal, np.ones(len(x) - 1)], offsets=[0, 1])
+
+    def f(x):
+        return np.sin(x) + np.append(x[1:], 0)
+
+    assert check_gradient(f, jacobian, point(20_000))
+    check = check_gradient(f, lambda x: jacobian(x, 0.01), point(20_000))
+    assert [s.index for s in check.suspects] == [(3210, 3210)]
