@@ -92,25 +92,30 @@ def _is_ours(code: Callable[..., object]) -> bool:
 
 def _try_out(trainer: Trainer, model: Model) -> None:
     theta = trainer.initial_theta()
-    if trainer.name == "numpy":
-        _check_hand_gradient(trainer, model)
+    _check_shapes(trainer, model)
     trainer.loss(theta)
     shape = np.shape(trainer.gradient(theta))
     if shape != theta.shape:
         raise InputError(f"{trainer.name}'s gradient has shape {shape}, but θ has {theta.shape}.")
 
 
-def _check_hand_gradient(trainer: Trainer, model: Model) -> None:
-    """Blocks would hide a wrong shape by broadcasting, so look at the model's own answer."""
-    rows = trainer.design.sample(256)
+def _check_shapes(trainer: Trainer, model: Model) -> None:
+    """A trainer could hide a wrong shape by broadcasting, so look at the model's own answers."""
+    X, y = trainer.design.sample(256).whole()
     theta = trainer.model.model_theta(trainer.initial_theta(), np)
-    with np.errstate(all="ignore"):
-        try:
-            shape = np.shape(model.gradient(theta, *rows.whole()))
-        except ValueError:  # it may need every row; if not, the next call fails in the same way
-            return
-    if shape != theta.shape:
+    try:
+        with np.errstate(all="ignore"):
+            loss = np.shape(model.loss(theta, X, y, xp=np))
+            gradient = np.shape(model.gradient(theta, X, y) if model.has_gradient else theta)
+    except Exception:  # it may need every row, or a framework; if not, the trainer fails too
+        return
+    if loss:
         raise InputError(
-            f"{model.name}.gradient returns shape {shape}, but θ has shape {theta.shape}. "
+            f"{model.name}.loss returns shape {loss}, and must return one number. "
+            "Take xp.mean over the rows."
+        )
+    if gradient != theta.shape:
+        raise InputError(
+            f"{model.name}.gradient returns shape {gradient}, but θ has shape {theta.shape}. "
             "Return one flat vector, with an entry for each entry of θ."
         )

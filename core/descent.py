@@ -93,7 +93,7 @@ class Descent:
             after = self._advance(before, min(end, self._chunk_end(before.step)), rate.value)
             if rate.can_fall and self._rose(before, after):
                 self.records = [point for point in self.records if point.step <= before.step]
-                rate.after_a_rise()
+                rate.halve()
                 if rate.value < 1e-30 * self.checkpoints[0].lr:
                     return "stuck"
                 continue
@@ -102,7 +102,8 @@ class Descent:
             self.checkpoints.append(after)
             if self._total is None and (outcome := self._reason_to_stop(before, after)):
                 return outcome
-            rate.after_progress(after.theta)
+            if after.step < end:
+                rate.revise(before.theta, after.theta, after.step - before.step)
         if self._is_unstable(before.lr) and before.loss > min(p.loss for p in self.checkpoints):
             return "diverged"
         if self._total is not None:
@@ -159,9 +160,12 @@ class Descent:
         return theta
 
     def _rose(self, before: Point, after: Point) -> bool:
-        size = max(abs(before.loss), abs(self.checkpoints[0].loss))
-        # A network's loss wobbles at a good rate; any other should only fall, up to rounding.
-        slack = 64 * self.judge.eps * size if self.problem.model.traits.settles else before.loss / 4
+        traits, start = self.problem.model.traits, self.checkpoints[0].loss
+        slack = 64 * self.judge.eps * max(abs(before.loss), abs(start))
+        if not traits.settles:  # a network's loss wobbles at a good rate
+            slack += before.loss / 4
+        if traits.auto == "parameters":  # and a user's does, if it has a kink
+            slack += max(start - before.loss, 0) / 100
         return not (_is_finite(after) and after.loss <= before.loss + slack)
 
     def _blew_up(self, point: Point) -> bool:
@@ -199,13 +203,14 @@ class Descent:
         stalled = pace == 0 or self._distance.rounding >= previous.rounding / 1.5
         if self.judge.is_exact(self._distance) or (stalled and self.judge.is_close(self._distance)):
             return "converged"
-        return "stuck" if pace == 0 else None
+        is_still = np.array_equal(self.trainer.run(after.theta, after.lr, 1), after.theta)
+        return "stuck" if is_still else None
 
     def _has_levelled(self, point: Point) -> bool:
-        """The second half of the run gained less than a thousandth of the starting loss."""
+        """In the second half of the run, a step gained under two millionths of the first loss."""
         halfway = next(p for p in reversed(self.checkpoints) if p.step <= point.step // 2)
         gain = halfway.loss - point.loss
-        return point.step >= 1024 and gain < 1e-3 * abs(self.checkpoints[0].loss)
+        return point.step >= 1024 and gain < 1e-6 * point.step * abs(self.checkpoints[0].loss)
 
 
 def _pace(before: Point, after: Point) -> float:

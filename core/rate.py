@@ -13,6 +13,7 @@ class Rate:
         self._trainer, traits, options = trainer, problem.model.traits, problem.options
         self._direction = np.random.default_rng(0).standard_normal(len(theta))
         self._measured_at, self._chunks_since = theta, 0
+        self._may_hover = traits.auto == "parameters"
         if options.lr is not None:
             self.value, self._safe, self._grows = options.lr, options.lr, False
             return
@@ -29,18 +30,28 @@ class Rate:
     def can_fall(self) -> bool:
         return self.value > self._safe
 
-    def after_a_rise(self) -> None:
+    def halve(self) -> None:
         self.value = self._ceiling = max(self.value / 2, self._safe)
         self._chunks_since = 0
 
-    def after_progress(self, theta: np.ndarray) -> None:
+    def revise(self, before: np.ndarray, theta: np.ndarray, steps: int) -> None:
+        """Set the next chunk's rate, given that the last took θ from `before` in `steps`."""
         if not self._grows:
+            return
+        if self._may_hover and steps >= 2 and self._hovers(before, theta):
+            self.halve()
             return
         self._chunks_since += 1
         moved = np.linalg.norm(theta - self._measured_at) > 0.1 * np.linalg.norm(theta)
         if moved or self._chunks_since > 4:
             self._ceiling = self._measure(theta, iterations=2)
         self.value = max(min(2 * self.value, self._ceiling), self._safe)
+
+    def _hovers(self, before: np.ndarray, theta: np.ndarray) -> bool:
+        """A whole chunk went no further than a step does: θ is hopping to and fro, as on a kink."""
+        step = np.linalg.norm(self._trainer.run(theta, self.value, 1) - theta)
+        noise = 1000 * np.finfo(theta.dtype).eps * np.linalg.norm(theta)
+        return bool(step > noise and np.linalg.norm(theta - before) < 1.5 * step)
 
     def _measure(self, theta: np.ndarray, iterations: int) -> float:
         """Return about 1/λmax, by power iteration on differences of the gradient."""

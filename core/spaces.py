@@ -54,17 +54,15 @@ def choose_space(
 
     if kind == "linear":
         scaling = (whitened if should_whiten() else standardised)(moments, centre, ridge)
-        return Space(units(scaling), scaling.name, scaling.stretch())
+        return Space(units(scaling), scaling.name, scaling.stretch() if ridge else None)
 
     if kind == "network":
-        scaling = standardised(moments, centre)
-        if model.target == "classes" or y is None:
-            return Space(units(scaling), "zscore", scaling.stretch())
-        shift, scale = float(y.mean()), float(y.std()) or 1.0
-        if ridge:  # a column in tiny units would give the penalty a huge curvature
-            scaling = standardised(moments, centre, ridge / scale**2)
+        shift, scale = 0.0, 1.0
+        if y is not None and model.target != "classes":
+            shift, scale = float(y.mean()), float(y.std()) or 1.0
+        scaling = standardised(moments, centre, ridge / scale**2)
         scaled = units(scaling, output_shift=shift, output_scale=scale)
-        return Space(scaled, "zscore", scaling.stretch())
+        return Space(scaled, "zscore", scaling.stretch() if ridge else None)
 
     if kind == "density":
         scaling = standardised(moments, centre)
@@ -117,7 +115,9 @@ def design_whitener(units: Units, *, complete: bool, ridge: np.ndarray | None = 
 
 def _condition(units: Units, ridge: float) -> float:
     """Return the ratio of the steepest curvature to the flattest, over the columns that vary."""
-    root, penalty = units.root, ridge * np.append([0.0] * units.intercept, units.scaling.stretch())
+    root, penalty = units.root, np.zeros(units.columns)
+    if ridge:
+        penalty[int(units.intercept) :] = ridge * units.scaling.stretch()
     used = root.any(axis=0)
     if used.sum() > len(root) or not used.any():
         return np.inf

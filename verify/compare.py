@@ -150,19 +150,22 @@ def _runners(
 def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[str]) -> Comparison:
     diverged = any(fit.status == "diverged" for fit in fits.values())
     verdict = "mismatch" if check.mismatches else "diverged" if diverged else "agree"
-    amplifies = check.amplifies and verdict == "agree"
+    result = Comparison(
+        verdict, fits, leader, notes, check.first_mismatch, allowance_used=check.used
+    )
+    visible = check.sensitivity[np.isfinite(check.sensitivity)]
+    result.sensitivity = float(visible.max()) if len(visible) else None
     kinks = [inspector.kink for inspector in check.inspectors.values() if inspector.kink]
-    if kinks and verdict == "agree":
+    half = np.finfo(fits[leader].theta.dtype).precision / 2
+    if result.agree and kinks:
         notes.append(
             f"At step {kinks[0].step:,}, θ lies on a kink of the loss. The backends take different "
             "slopes there, each of them fair, so their paths part."
         )
-    elif amplifies:
+    elif result.agree and (check.amplifies or (result.digits or 0) < half):
+        result.amplifies_rounding = True
         notes.append(
             "Every step agrees, yet the runs drift apart: this descent amplifies rounding. "
             "A lower rate or scaled features would calm it."
         )
-    visible = check.sensitivity[np.isfinite(check.sensitivity)]
-    sensitivity = float(visible.max()) if len(visible) else None
-    mismatch = check.first_mismatch
-    return Comparison(verdict, fits, leader, notes, mismatch, amplifies, sensitivity, check.used)
+    return result

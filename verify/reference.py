@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Rounding:
 
     noise: np.ndarray  # N: how far it moves when every input moves by a few roundings
     size: np.ndarray  # S: the size of the terms that are summed
+    gain: float  # how much X and later layers can magnify rounding in a saturated unit's slope
     dtype: np.dtype
 
     def allowance(self, longest_sum: int, rows: int) -> np.ndarray:
@@ -31,7 +33,14 @@ class Rounding:
         info = np.finfo(self.dtype)
         eps = float(info.eps)
         summing = max(eps * longest_sum, EPS * rows)  # the reference sums all rows, in float64
-        return 8 * self.noise + summing * self.size + 64 * eps * self.size.max() + float(info.tiny)
+        saturation = max(64, 4 * self.gain) * eps * self.size.max()
+        # Terms that cancel only after they are summed show in N alone, so it grows with n too.
+        return (
+            (8 + longest_sum / 32) * self.noise
+            + summing * self.size
+            + saturation
+            + float(info.tiny)
+        )
 
 
 def autodiff_witness() -> Gradient | None:
@@ -72,7 +81,12 @@ class Reference:
             # Zeros move too: θ = 0 can lie on a kink, where either side's slope is fair.
             nudge = (-1) ** number * signs * (4 * eps * np.abs(theta) + eps**2 * (theta == 0))
             noise = np.maximum(noise, np.abs(gradient(theta + nudge, *rows) - exact))
-        return Rounding(noise, np.fmax(self._term_size(gradient, theta), np.abs(exact)), self.dtype)
+        size = np.fmax(self._term_size(gradient, theta), np.abs(exact))
+        later = self._objective.model.split(theta, self.design.columns)[1:]
+        gain = (
+            prod(float(np.abs(a).max(initial=1)) for a in [self._rows[0], *later]) if later else 1
+        )
+        return Rounding(noise, size, gain, self.dtype)
 
     def _term_size(self, gradient: Callable[..., np.ndarray], theta: np.ndarray) -> np.ndarray:
         X, y = self._rows

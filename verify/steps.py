@@ -58,14 +58,14 @@ class Expected:
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite([self.gradient, self.rounding.noise, self.rounding.size]).all())
+        """Say whether θ is far enough from overflow for a comparison to mean anything."""
+        sizes = np.abs([self.gradient, self.rounding.noise, self.rounding.size])
+        return bool(np.all(sizes < np.finfo(self.theta.dtype).max * 1e-8))
 
-    def refine(self) -> bool:
-        """Measure the rounding in full. Return False if that had been done already."""
-        was_estimate, self.is_estimate = self.is_estimate, False
-        if was_estimate:
-            self.rounding = self.reference.rounding(self.theta)
-        return was_estimate
+    def refine(self) -> None:
+        """Measure the rounding in full, before anyone is accused on an estimate."""
+        if self.is_estimate:
+            self.rounding, self.is_estimate = self.reference.rounding(self.theta), False
 
 
 class Inspector:
@@ -85,13 +85,15 @@ class Inspector:
 
     def gradient(self, expected: Expected, place: Place) -> float:
         """Check the gradient at one θ. Return the share of the allowance that it used."""
-        if not expected.is_finite:
-            return 0.0
         claimed = np.asarray(self.trainer.gradient(expected.theta.copy()), np.float64)
         gap = np.abs(claimed - expected.gradient)
-        while not np.all(gap <= (allowance := self.allowance(expected.rounding))):
-            if not expected.refine():
-                raise self._wrong_gradient(claimed, expected, allowance, place)
+        if not np.all(gap <= self.allowance(expected.rounding)):
+            expected.refine()
+        if not expected.is_finite:
+            return 0.0
+        allowance = self.allowance(expected.rounding)
+        if not np.all(gap <= allowance):
+            raise self._wrong_gradient(claimed, expected, allowance, place)
         self.sensitivity = np.fmin(self.sensitivity, allowance / np.abs(expected.gradient))
         if self.kink is None and np.any(gap > 0.01 * expected.rounding.size.max() + 1e-30):
             self.kink = place if np.any(expected.theta == 0) else None
@@ -102,15 +104,12 @@ class Inspector:
         theta = expected.theta
         moved = self._run(theta, lr, 1)
         right = update(theta.astype(np.float64), lr, expected.gradient)
-        if not (expected.is_finite and np.isfinite(right.astype(theta.dtype)).all()):
+        gap, larger = np.abs(moved - right), np.maximum(np.abs(theta), np.abs(right))
+        if not np.all(gap <= self.step_allowance(expected.rounding, larger, lr)):
+            expected.refine()
+        allowance = self.step_allowance(expected.rounding, larger, lr)
+        if np.all(gap <= allowance) or not expected.is_finite:
             return moved
-        larger = np.maximum(np.abs(theta), np.abs(right))
-        while True:
-            allowance = self.step_allowance(expected.rounding, larger, lr)
-            if np.all(np.abs(moved - right) <= allowance):
-                return moved
-            if not expected.refine():
-                break
         self.gradient(expected, place)
         why = self._why_update(theta, moved, expected, lr, allowance)
         raise self._mismatch("update", place, moved, right, allowance, *why)
@@ -170,7 +169,7 @@ class Inspector:
         found = diagnose(claimed, true, allowance, theta, rows=rows, names=names)
         mistake, sentence = found.mistake, found.sentence
         if self.trainer.dtype != np.float32 and _looks_like_float32(claimed, true, expected):
-            sentence = "It is right to about 7 digits only, as if worked in float32 somewhere."
+            sentence = "It is right to 7 digits or fewer, as if worked in float32 somewhere."
         why = mistake, preface + sentence
         return self._mismatch("gradient", place, claimed, true, allowance, *why, backend)
 
@@ -202,7 +201,7 @@ class Inspector:
         if self.trainer.dtype != np.float32 and _looks_like_float32(
             moved, theta - lr * expected.gradient, None
         ):
-            return None, "The step is right to about 7 digits only, as if worked in float32."
+            return None, "The step is right to 7 digits or fewer, as if worked in float32."
         names, rows = self.problem.parameter_names(), self.reference.design.rows
         found = diagnose(implied, expected.gradient, gap / lr, theta, rows=rows, names=names)
         return (
@@ -234,4 +233,4 @@ def _looks_like_float32(claimed: np.ndarray, true: np.ndarray, expected: Expecte
     error = claimed - true
     unexplained = error - true * (error @ true) / (true @ true)
     widespread = np.mean(np.abs(unexplained) > 1e-3 * np.abs(error).max()) > 0.5
-    return bool(widespread and 1e-9 * size < np.abs(error).max() < 2e-6 * size)
+    return bool(widespread and 1e-9 * size < np.abs(error).max() < 2e-5 * size)

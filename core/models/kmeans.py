@@ -29,7 +29,7 @@ class KMeans(Model):
 
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
         nearest = xp.min(self.remoteness(theta, X, xp), axis=0)
-        return xp.mean(nearest + xp.sum(X * X, axis=1) / 2)
+        return xp.mean(nearest + xp.sum((X - X[0]) ** 2, axis=1) / 2)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         remoteness = self.remoteness(theta, X, np)
@@ -39,9 +39,13 @@ class KMeans(Model):
         return (member.sum(axis=1)[:, None] * centers - member @ X).ravel() / len(X)
 
     def remoteness(self, theta: Array, X: Array, xp: Any) -> Array:
-        """Return (k, m): ½‖x − c‖² less ½‖x‖², which is the same for every centre."""
-        centers = theta.reshape(self.k, -1)
-        return -centers @ X.T + xp.sum(centers * centers, axis=1)[:, None] / 2
+        """Return (k, m): ½‖x − c‖² less ½‖x − o‖², which is the same for every centre.
+
+        That takes one matrix product. With a row as the origin o, data far from 0 loses no digits.
+        """
+        centers, origin = theta.reshape(self.k, -1), X[0]
+        back = origin - centers
+        return back @ X.T - xp.sum(back * (origin + centers), axis=1)[:, None] / 2
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"centers": (self.k, columns)}
@@ -60,7 +64,7 @@ class KMeans(Model):
         return np.ravel(centers)
 
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
-        return self.remoteness(theta, X, np).argmin(axis=0)
+        return self.remoteness(theta, X, np).argmin(axis=0) if len(X) else np.zeros(0, int)
 
     def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
         return {"centers": units.scaling.restore(theta.reshape(self.k, -1))}

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+import trigrad
+from trigrad.core.models import MODELS
+from trigrad.tables.examples import example
+
+
+def random_case(seed, data_for):
+    rng = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    model = pick(*(make() for make in MODELS.values()), trigrad.MLP((4, 3), "relu", classify=True))
+    rows, columns = pick(6, 17, 150, 2000, 40_000), pick(2, 3, 7, 20)
+    X, y = data_for(model, rows, columns, seed)
+    X = pick(X, X, X.round(), np.sort(X, axis=0), np.column_stack([X, X[:, 0], np.ones(rows)]))
+    spread = pick(0, 1, 5)
+    X = (X + pick(0, 0, 1000)) * 10 ** rng.uniform(-spread, spread, X.shape[1])
+    options = {
+        "model": model,
+        "scale": pick("auto", "auto", "none", "max", "mean", "zscore", "whiten"),
+        "dtype": pick("float64", "float32"),
+        "mode": pick("tuned", "tuned", "plain"),
+        "lr": pick(None, None, 1e-3, 0.3, 5),
+        "steps": pick(1, 9, 70),
+        "l2": pick(0, 3) if model.target else 0,
+        "intercept": pick(True, True, False),
+        "theta0": pick(None, None, "random"),
+    }
+    return X, y, options
+
+
+@pytest.mark.parametrize("seed", [*range(24), 100, 109, 150, 204, 256])
+def test_right_backends_never_mismatch(seed, data_for):
+    X, y, options = random_case(seed, data_for)
+    result = trigrad.compare(X, y, timed=False, **options)
+    assert result.first_mismatch is None
+    assert result.agree == all(fit.status != "diverged" for fit in result.fits.values())
+
+
+def test_each_built_in_example_agrees(model):
+    result = trigrad.compare(example(model), model=model, timed=False)
+    assert result.agree
+    assert result.digits >= 10
+    assert {fit.status for fit in result.fits.values()} == {
+        "converged" if model.traits.settles else "not_converged"
+    }
+
+
+def test_chaos_is_amplified_rounding_and_no_mismatch(data_for):
+    X, y = data_for(trigrad.Softmax(), rows=150, columns=4)
+    result = trigrad.compare(X, y, model=trigrad.MLP(classify=True), lr=5, steps=2000, timed=False)
+    assert result.agree
+    assert result.amplifies_rounding
+    assert result.digits < 6
+    assert "amplifies rounding" in str(result)
+
+
+def test_divergence_is_not_agreement(six_houses):
+    result = trigrad.compare(*six_houses, scale="none", lr=0.01, steps=1000)
+    assert (result.agree, result.verdict, result.first_mismatch) == (False, "diverged", None)
+    assert [fit.status for fit in result.fits.values()] == ["diverged"] * 3
+    assert "nan" not in str(result).lower()
