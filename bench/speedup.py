@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from statistics import geometric_mean, median
-from typing import Annotated
+from statistics import geometric_mean
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -13,9 +13,8 @@ from ..backends.fit import make_trainer
 from ..backends.lookup import MODES
 from ..core.errors import TrigradError, unknown
 from ..core.models import MODELS
-from ..core.timing import calibrate, seconds
 from .peers import PEERS, USUAL, Task, find_peer
-from .quiet import wait_until_idle
+from .sampling import Sampler, wait_until_idle
 from .synthetic import Shape, benchmark_model, synthetic
 
 SHAPES = "47x2,1000x10,10000x100,100000x20,1000000x50,40000x1000"
@@ -23,7 +22,7 @@ READ = "read"
 SAMPLE_SECONDS = 0.02
 OUT_OF_CACHE = 2**28  # bytes of X
 
-Runs = dict[str, Callable[[int], object]]  # each takes a number of steps
+Runs = dict[str, Callable[[int], Any]]  # each takes a number of steps
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def read(numbers: np.ndarray, times: int) -> None:
 
 def require_same_theta(runs: Runs, start: np.ndarray) -> None:
     """Two steps are too few for rounding to grow, and the second sees any fault in the update."""
-    moves = {name: np.concatenate([*run(2)], axis=None) - start for name, run in runs.items()}  # pyright: ignore[reportGeneralTypeIssues]
+    moves = {name: np.concatenate([*run(2)], axis=None) - start for name, run in runs.items()}
     (first, expected), *others = moves.items()
     for name, move in others:
         if not np.abs(move - expected).max() <= 1e-9 * np.abs(expected).max():
@@ -75,17 +74,14 @@ def require_same_theta(runs: Runs, start: np.ndarray) -> None:
 
 def interleaved(runs: Runs, rounds: int) -> dict[str, float]:
     """Return the median seconds per step. Taking turns shares out any drift in the machine."""
-    steps: dict[str, int] = {}
-    samples: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(rounds):
-        for name, run in runs.items():
-            wait_until_idle()
-            if name not in steps:
-                steps[name] = calibrate(run, SAMPLE_SECONDS)
-            elif samples[name][-1] < SAMPLE_SECONDS:
-                run(-(-steps[name] // 4))  # bring its data back into the cache, wake its threads
-            samples[name].append(seconds(partial(run, steps[name])) / steps[name])
-    return {name: median(taken) for name, taken in samples.items()}
+    samplers = [Sampler(run, SAMPLE_SECONDS) for run in runs.values()]
+
+    def take_turn(sampler: Sampler) -> float:
+        wait_until_idle()
+        return sampler.sample().step_seconds
+
+    samples = [[take_turn(sampler) for sampler in samplers] for _ in range(rounds)]
+    return dict(zip(runs, np.median(samples, axis=0).tolist(), strict=True))
 
 
 def conclusions(rows: Sequence[Row], paired: Sequence[str]) -> list[str]:

@@ -1,0 +1,111 @@
+"""A cell's process, as the harness sees it: it may answer, crash, hang or fill the memory."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from tempfile import TemporaryFile
+from threading import Thread
+from time import monotonic
+from typing import Any
+
+import psutil
+
+from . import worker
+from .results import Status
+
+THREAD_LIMITS = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("PJRT_NPROC", "NPROC"),  # XLA reads none of the others
+)
+SPARE_BYTES = 200 * 10**6  # with less than this free, the system is about to kill something
+
+
+class Failed(Exception):
+    """A cell that gets no speed, and why."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        self.status: Status = status
+        self.reason = reason
+
+
+class Absent(Failed):
+    """A framework or compiler that is missing, and so will be in every other cell too."""
+
+
+class CellProcess:
+    """A fresh interpreter. Unlike multiprocessing, it never runs the caller's script again."""
+
+    def __init__(self, threads: int, scratch: Path, import_from: list[str]) -> None:
+        environment = os.environ | dict.fromkeys(THREAD_LIMITS, str(threads))
+        environment |= {
+            "PYTHONPATH": os.pathsep.join([*map(str, sys.path), *import_from]),
+            "JAX_PLATFORMS": "cpu",
+            # No kernel from an earlier run may pass for a quick compile.
+            "JAX_ENABLE_COMPILATION_CACHE": "false",
+            "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+        }
+        self._log = TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", worker.__name__, str(threads)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is for the harness, which then stops its children
+        )
+        self._replies: SimpleQueue[tuple[Any, Any]] = SimpleQueue()
+        self._reader = Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def send(self, method: str, *arguments: object) -> None:
+        assert self._child.stdin
+        with suppress(OSError):  # if it has died, `receive` says how
+            pickle.dump((method, arguments), self._child.stdin)
+            self._child.stdin.flush()
+
+    def receive(self, timeout: float) -> Any:
+        deadline = monotonic() + timeout
+        while monotonic() < deadline:
+            try:
+                status, answer = self._replies.get(timeout=0.25)
+            except Empty:
+                if self._child.poll() is not None:
+                    raise Failed("crashed", self._cause_of_death()) from None
+                if psutil.virtual_memory().available < SPARE_BYTES:
+                    raise Failed("out of memory", "It was stopped as the memory ran out.") from None
+                continue
+            if status != "ok":
+                raise (Absent if status == "skipped" else Failed)(status, answer)
+            return answer
+        raise Failed("timed out", f"No answer in {timeout:g} s. If it is slow, raise the timeout.")
+
+    def stop(self) -> None:
+        if self._log.closed:
+            return
+        if self._child.poll() is None:
+            worker.kill_descendants(psutil.Process(self._child.pid))
+            self._child.kill()
+        if hasattr(os, "killpg"):  # the orphans of a process that crashed are still in its group
+            with suppress(OSError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+        for file in (self._child.stdin, self._log):
+            with suppress(OSError):
+                file.close()  # pyright: ignore[reportOptionalMemberAccess]
+
+    def _read(self) -> None:
+        assert self._child.stdout
+        with self._child.stdout as pipe:
+            worker.forward(pipe, self._replies)
+
+    def _cause_of_death(self) -> str:
+        code = self._child.returncode
+        how = f"exit status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 500, 0))
+        said = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return " ".join([f"Its process ended with {how}.", *said])

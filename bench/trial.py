@@ -1,0 +1,117 @@
+"""One cell's measurements, as its own process takes them, in the order of these methods."""
+
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import psutil
+
+from ..backends.lookup import build, find_backend
+from ..core.problem import Problem
+from ..core.rate import Rate
+from ..core.timing import calibrate, seconds
+from ..core.trainer import Trainer
+from ..verify.crosscheck import SAMPLE
+from ..verify.reference import Reference
+from ..verify.steps import Expected, Inspector, Mismatched, Place
+from .machine import kernels, peak_bytes
+from .sampling import Sample, Sampler
+
+SAMPLE_SECONDS = 0.02
+LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
+
+
+def gentle_rate(problem: Problem, trainer: Trainer) -> float:
+    """Stay well inside the stable rates: nothing here steps back from a rise, as `fit` would."""
+    return Rate(problem, trainer, trainer.initial_theta()).value / 16
+
+
+class Trial:
+    problem: Problem
+    trainer: Trainer
+
+    def __init__(self, launched: float) -> None:
+        self._launched = launched
+
+    def start(self, backend: bytes, mode: str, problem: str, lr: float | None) -> float:
+        """Import, set up and take a first step, each on its own clock. Return the rate."""
+        self._backend = find_backend(pickle.loads(backend), mode)
+        self._import_seconds, self._kernels = perf_counter() - self._launched, kernels()
+        with Path(problem).open("rb") as file:
+            self.problem = pickle.load(file)
+        self._bytes_before = psutil.Process().memory_info().rss
+
+        began = perf_counter()
+        self.trainer = build(self._backend, self.problem)
+        self._build_seconds = perf_counter() - began
+        self._start = self.trainer.initial_theta()
+        self._first_step_seconds = seconds(lambda: self.trainer.run(self._start.copy(), 0.0, 1))
+
+        self._lr = lr or gentle_rate(self.problem, self.trainer)
+        self._sampler = Sampler(self._descend, SAMPLE_SECONDS)
+        return self._lr
+
+    def sample(self) -> Sample:
+        return self._sampler.sample()
+
+    def evidence(self, step_seconds: float) -> dict[str, Any]:
+        """Return the fields of a Measurement that are not samples."""
+        peak, setup = peak_bytes(), self._build_seconds
+        if self._backend.mode == "compiled" and self._backend.name == "torch":
+            # It compiles while it is built. The rest of that is what the plain mode does.
+            setup = min(setup, seconds(lambda: build(find_backend("torch", "plain"), self.problem)))
+        cold = self._build_seconds + self._first_step_seconds
+        with self.trainer.settings():
+            gradient_cost = self._cost(self.trainer.gradient) / self._cost(self.trainer.loss)
+        return {
+            "steps_per_sample": self._sampler.steps,
+            "import_seconds": self._import_seconds,
+            "setup_seconds": setup,
+            "compile_seconds": max(cold - setup - step_seconds, 0.0),
+            "peak_bytes": peak,
+            "added_bytes": max(peak - self._bytes_before, 0),
+            "gradient_cost": gradient_cost,
+            "dtype": np.asarray(self._reached).dtype.name,
+            "kernels": self._kernels,
+        }
+
+    @np.errstate(all="ignore")
+    def fault(self) -> str | None:
+        """Hold the very trainer that was timed to the reference. Say what is wrong, if anything."""
+        objective, design = self.problem.objective, self.problem.design
+        reached, steps = np.asarray(self._reached), self._sampler.steps
+        if reached.dtype != design.dtype:
+            return f"It was asked for {design.dtype}, and returned θ in {reached.dtype}."
+        reference = Reference(objective, design)
+        few_rows = Reference(objective, design.sample(SAMPLE)) if reference.splits else reference
+        start, end = (
+            Expected(reference, theta, few_rows.rounding(theta)) for theta in (self._start, reached)
+        )
+        inspector = Inspector(self.trainer.name, self.trainer, reference, self.problem)
+        try:
+            for expected, step in ((start, 0), (end, steps)):
+                inspector.gradient(expected, Place(step, "the timed run"))
+                inspector.update(expected, self._lr, Place(step, "the timed run"))
+            replayed = int(np.clip(steps, 2, LONGEST_REPLAY))
+            inspector.loop(start, self._lr, replayed, Place(0, "the timed run"))
+        except Mismatched as found:
+            return str(found.mismatch)
+        if not (start.is_finite and end.is_finite):
+            return "The gradient is not finite on the timed run, so nothing could be checked."
+        return None
+
+    def _descend(self, steps: int) -> None:
+        # Taking the values waits for a backend that returns before its work is done.
+        self._reached = np.asarray(self.trainer.run(self._start.copy(), self._lr, steps))
+
+    def _cost(self, function: Callable[[np.ndarray], object]) -> float:
+        def call(times: int) -> None:
+            for _ in range(times):
+                np.asarray(function(self._start))
+
+        call(1)  # which may compile
+        times = calibrate(call, SAMPLE_SECONDS / 4)
+        return float(np.median([seconds(lambda: call(times)) for _ in range(3)])) / times

@@ -1,0 +1,112 @@
+"""`trigrad bench`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from .flags import Training
+
+_MODEL_FLAGS = ("k", "hidden", "activation", "classify")
+_TABLE_FLAGS = ("target", "header", "sep", "decimal", "skip", "encoding", "sheet")
+FINE, FAILED, INCONCLUSIVE, INTERRUPTED = 0, 1, 3, 130
+
+
+def _several(meaning: str) -> Any:
+    return Option(metavar="LIST", help=meaning)
+
+
+def bench(
+    file: Annotated[
+        str | None,
+        Argument(help="A table to time on, or a saved .json run. Default: synthetic data."),
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="A small grid, in about a minute.")] = False,
+    model: Annotated[str | None, _several("Names, or FILE.py:CLASS. Default: all seven.")] = None,
+    backends: Annotated[str | None, _several("numpy, torch, jax or FILE.py:CLASS.")] = None,
+    mode: Annotated[str | None, _several("plain, tuned, compiled. Default: all.")] = None,
+    rows: Annotated[str | None, _several("Counts, such as 1000,1e6.")] = None,
+    features: Annotated[str | None, _several("Counts; for a table, its columns.")] = None,
+    dtype: Annotated[str | None, _several("float64 (the default), float32.")] = None,
+    threads: Annotated[str | None, _several("Counts. Default: all cores.")] = None,
+    processes: Annotated[int | None, Option(help="Fresh processes per cell. Default: 2.")] = None,
+    timeout: Annotated[
+        float | None, Option(help="Seconds for any one stage of a cell. Default: 60.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="For the data and the starts. Default: 0.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="A saved run. Exit 1 on a regression from it.")
+    ] = None,
+    tolerance: Annotated[float, Option(help="The slowdown that is no regression.")] = 0.2,
+    out: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Write .json, .csv, .md, .html, .svg or .png. Repeatable."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+    **shared: Any,
+) -> None:
+    """Time every backend and mode fairly, and say which to use."""
+    from ..bench.regression import check_tolerance, compare_benchmarks
+    from ..bench.results import load_benchmark
+    from ..core.files import check_output
+    from ..core.jsonable import to_json
+    from ..report import bench as report
+
+    for path in out or []:
+        check_output(path, report.FORMATS, [file, baseline])
+    check_tolerance(tolerance)
+    earlier = load_benchmark(baseline) if baseline else None
+    options = {
+        **{"quick": quick or None, "model": model, "backends": backends, "mode": mode},
+        **{"rows": rows, "features": features, "dtype": dtype, "threads": threads},
+        **{"processes": processes, "timeout": timeout, "seed": seed},
+        **{name: value for name, value in shared.items() if value != getattr(Training, name)},
+    }
+    run = _load_or_run(file, {name: value for name, value in options.items() if value is not None})
+    comparison = earlier and compare_benchmarks(earlier, run, tolerance=tolerance)
+    result = comparison or run
+    try:
+        print(to_json(result.to_dict())) if json else report.show(result)
+    finally:  # a closed pipe must not lose the run
+        for path in sorted(out or [], key=lambda path: path.suffix != ".json"):
+            report.save(result, path)
+    raise Exit(_exit_status(run, comparison))
+
+
+def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
+    import signal
+    import sys
+    from contextlib import redirect_stdout
+
+    from ..bench.harness import benchmark
+    from ..bench.results import load_benchmark
+    from ..core.errors import InputError
+    from ..report.bench_terminal import progress_with_time_left
+    from .train import _model
+
+    if file and file.lower().endswith(".json"):
+        if options:
+            raise InputError(f"{file} is a finished run, so --{next(iter(options))} has no effect.")
+        return load_benchmark(file)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job keeps its cells too
+    with redirect_stdout(sys.stderr), progress_with_time_left() as progress:
+        if settings := {name: options.pop(name) for name in _MODEL_FLAGS if name in options}:
+            options["model"] = _model(Training(model=options.get("model"), **settings))
+        return benchmark(file, progress=progress, **options)
+
+
+def _exit_status(run: Any, comparison: Any) -> int:
+    statuses = {cell.status for cell in run.cells}
+    if "wrong" in statuses or (comparison and comparison.regressions):
+        return FAILED
+    if run.interrupted:
+        return INTERRUPTED
+    is_complete = statuses - {"skipped"} == {"ok"} and (not comparison or comparison.changes)
+    return FINE if is_complete else INCONCLUSIVE
+
+
+# Typer sees, in place of **shared, the flags that mean here what they mean to `fit`.
+_own, _training = inspect.signature(bench).parameters, inspect.signature(Training).parameters
+_flags = [*list(_own.values())[:-1], *(_training[name] for name in _MODEL_FLAGS + _TABLE_FLAGS)]
+bench.__signature__ = inspect.Signature(_flags)  # pyright: ignore[reportFunctionMemberAccess]

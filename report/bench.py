@@ -1,0 +1,93 @@
+"""A benchmark, or its comparison with an earlier one, as text, a chart, a page or a file."""
+
+import io
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from ..bench.regression import BenchmarkComparison
+from ..bench.results import Benchmark, Measurement, Workload
+from ..core.files import check_output, write_atomically
+from ..core.jsonable import to_json
+from . import bench_summary as summary
+from .bench_charts import cold_against_steady, headline, scaling, scaling_series
+from .bench_markdown import markdown
+from .bench_terminal import show_benchmark
+from .figures import image, svg
+from .page import render
+from .spreadsheet import to_csv
+from .summary import Summary
+from .terminal import console
+
+FORMATS = (".json", ".csv", ".md", ".html", ".svg", ".png")
+
+Result = Benchmark | BenchmarkComparison
+
+
+def show(result: Result) -> None:
+    show_benchmark(*_parts(result), console())
+
+
+def text(result: Result) -> str:
+    out = console()
+    out.file = buffer = io.StringIO()
+    show_benchmark(*_parts(result), out)
+    return buffer.getvalue().rstrip()
+
+
+def plot(result: Result) -> Figure:
+    return headline(_parts(result)[0])
+
+
+def html(result: Result) -> str:
+    run, changes = _parts(result)
+    charts = [
+        svg(scaling(run, axis, sizes), f"Speed of {sizes[0].model} against {axis}")
+        for axis, sizes in scaling_series(run)
+    ]
+    cold = {
+        workload: svg(cold_against_steady(run, workload), f"Time against steps for {workload}")
+        for workload, field in run.measured().items()
+        if field
+    }
+    return render("bench.html", run=run, say=summary, changes=changes, charts=charts, cold=cold)
+
+
+def save(result: Result, path: str | Path) -> None:
+    path = check_output(path, FORMATS, [_parts(result)[0].data])
+    write_atomically(path, _content(result, path))
+
+
+def _content(result: Result, path: Path) -> str | bytes:
+    match suffix := path.suffix.lower():
+        case ".json":
+            return to_json(result.to_dict()) + "\n"
+        case ".csv":
+            return _csv(_parts(result)[0])
+        case ".md":  # the rest of the user's page is kept byte for byte, whatever its encoding
+            existing = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
+            return markdown(*_parts(result), existing).encode(errors="surrogateescape")
+        case ".html":
+            return html(result)
+    return image(plot(result), suffix[1:])
+
+
+def _csv(run: Benchmark) -> str:
+    """A row per cell. The raw samples are in the JSON."""
+    speeds = ["steps_per_second", "steps_per_second_low", "steps_per_second_high"]
+    evidence = [f.name for f in fields(Measurement) if f.name not in ("samples", "dtype")]
+    names = ["backend", "mode", "status", "reason", *speeds, "rows_per_second", "noisy", *evidence]
+    rows = []
+    for cell in run.cells:
+        values = cell.to_dict()
+        if m := cell.measurement:
+            values |= asdict(m) | dict(zip(speeds, m.steps_per_second, strict=True))
+        rows.append([*cell.workload, *map(values.get, names)])
+    return to_csv([*Workload._fields, *names], rows)
+
+
+def _parts(result: Result) -> tuple[Benchmark, Summary]:
+    if isinstance(result, Benchmark):
+        return result, []
+    return result.run, summary.changes(result)

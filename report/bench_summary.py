@@ -1,0 +1,130 @@
+"""What a report of a benchmark says, apart from how it is drawn."""
+
+from collections import Counter
+
+from ..bench.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
+from ..bench.regression import BenchmarkComparison, Change
+from ..bench.results import NOISY, Benchmark, Cell, Measurement, Workload
+from .summary import Grid, Line, Summary, _amount, _count
+
+LEGEND = (
+    f"± is the reach of the median's 95% interval, and ? marks one over {NOISY:.0%}. Import, "
+    "set-up and compile are in seconds. MB is the process's peak memory, cores is CPU time over "
+    "wall time, and ∇J/J is the gradient's cost over the loss's."
+)
+_COLUMNS = ["steps/s", "±", "rows/s", "import", "set-up", "compile", "MB", "cores", "∇J/J"]
+
+
+def conditions(run: Benchmark) -> list[Line]:
+    versions = ", ".join(f"{name} {version}" for name, version in run.machine.versions.items())
+    return [
+        Line("Machine", str(run.machine)),
+        Line("Software", versions),
+        Line("Kernels", run.kernels()),
+        Line("Data", "; ".join(filter(None, [run.data, shared_settings(run)]))),
+        Line("Run", f"{run.started}: {_count(len(run.cells), 'cell')} in {run.seconds:.0f} s"),
+    ]
+
+
+def details(cells: list[Cell]) -> Summary:
+    """Return one workload's figures, its failures and its conclusions."""
+    field = {cell.label: cell.measurement for cell in cells if cell.measurement}
+    rows = [[label, *_figures(m, cells[0].workload)] for label, m in field.items()]
+    summary: Summary = [Grid(["backend", *_COLUMNS], rows)] if rows else []
+    for cell in cells:
+        if not cell.measurement:
+            tone = "warning" if cell.status == "skipped" else "bad"
+            summary.append(Line("No speed", f"{cell.label}, {cell.status}. {cell.reason}", tone))
+    summary += [Line(name.title(), str(won)) for name in LEAGUES if (won := winner(field, name))]
+    return summary + [Line("" if i else "Compile", str(p)) for i, p in enumerate(paybacks(field))]
+
+
+def winners(run: Benchmark) -> Grid:
+    rows = [
+        [title(workload, run), *(str(winner(field, league) or "–") for league in LEAGUES)]
+        for workload, field in run.measured().items()
+    ]
+    return Grid(["workload", "fastest plain loop", "fastest tuned loop"], rows)
+
+
+def speeds(run: Benchmark) -> Grid:
+    """Return steps per second, with a row per workload and a column per contender."""
+    labels, rows = list(dict.fromkeys(cell.label for cell in run.cells)), []
+    for workload, cells in run.by_workload().items():
+        shown = {c.label: _speed(c.measurement) if c.measurement else c.status for c in cells}
+        rows.append([title(workload, run), *(shown.get(label, "–") for label in labels)])
+    return Grid(["workload", *labels], rows, "Steady steps per second; ? marks a noisy cell.")
+
+
+def findings(run: Benchmark) -> list[Line]:
+    """Return what holds across workloads, and every reason for caution."""
+    lines = [Line("" if i else "Size", str(found)) for i, found in enumerate(crossovers(run))]
+    measured = [cell.measurement for cell in run.cells if cell.measurement]
+    if any(cell.backend == "numpy" and cell.measurement for cell in run.cells):
+        lines.append(Line("Note", HAND_DERIVED))
+    lines += [Line("Note", note) for note in run.notes]
+    if noisy := sum(measurement.is_noisy for measurement in measured):
+        advice = "Close other programs, or use more processes."
+        lines.append(Line("Noise", f"{noisy} of {len(measured)} marked ?. {advice}", "warning"))
+    if run.interrupted:
+        lines.append(Line("Stopped", "Interrupted: these are the finished cells.", "warning"))
+    failures = Counter(cell.status for cell in run.cells if not cell.measurement)
+    verdict = f"{_count(len(measured), 'cell')} timed, each cross-checked against the reference"
+    verdict += "".join(f"; {number} {status}" for status, number in failures.items())
+    is_sound = measured and set(failures) <= {"skipped"}
+    return [*lines, Line("Verdict", verdict + ".", "good" if is_sound else "bad")]
+
+
+def changes(comparison: BenchmarkComparison) -> Summary:
+    """List the cells that changed, and count the rest."""
+    rows = [
+        [f"{title(c.workload, comparison.run)}, {c.label}", *_ratio(c), c.verdict]
+        for c in comparison.changes
+        if c.verdict != "no clear change"
+    ]
+    summary: Summary = [Line("Baseline", comparison.baseline.started)]
+    summary += [Line("Note", note, "warning") for note in comparison.notes]
+    summary += [Grid(["cell", "time", "99% interval", "verdict"], rows)] if rows else []
+    compared = _count(len(comparison.changes), "cell")
+    if not comparison.changes:
+        verdict = "The runs share no timed cell. Use the same options for both.", "warning"
+    elif comparison.regressions:
+        verdict = f"REGRESSION in {len(comparison.regressions)} of {compared}.", "bad"
+    else:
+        verdict = (
+            f"No regression: none of {compared} is clearly over {comparison.tolerance:.0%} slower.",
+            "good",
+        )
+    return [*summary, Line("Change", *verdict)]
+
+
+def title(workload: Workload, run: Benchmark) -> str:
+    """Name a workload, leaving out the settings if the whole run shares them."""
+    return f"{workload.model}, {workload.size}" if shared_settings(run) else str(workload)
+
+
+def shared_settings(run: Benchmark) -> str | None:
+    settings = {cell.workload.settings for cell in run.cells}
+    return settings.pop() if len(settings) == 1 else None
+
+
+def _figures(m: Measurement, workload: Workload) -> list[str]:
+    speed = m.steps_per_second
+    return [
+        _speed(m),
+        f"{m.step_seconds.spread:.0%}",
+        _amount(speed.value * workload.rows),
+        *(f"{taken:.2f}" for taken in (m.import_seconds, m.setup_seconds, m.compile_seconds)),
+        f"{m.peak_bytes / 1e6:,.0f}",
+        f"{m.cores:.2f}",
+        f"{m.gradient_cost:.1f}",
+    ]
+
+
+def _speed(measurement: Measurement) -> str:
+    return "? " * measurement.is_noisy + _amount(measurement.steps_per_second.value)
+
+
+def _ratio(change: Change) -> list[str]:
+    ratio = change.time_ratio
+    return [f"{ratio.value:.2f}×", f"{ratio.low:.2f} to {ratio.high:.2f}"] if ratio else ["–", "–"]
