@@ -210,6 +210,8 @@ def _digits(factor: float) -> str:
 
 def _rearranged(errors: _Errors) -> Diagnosis | None:
     """A whole block is in a familiar wrong order. This needs only a few entries measured."""
+    if len(errors.culprits) < 2:
+        return None
     for block, indices in errors.blocks.items():
         for order, how in _familiar_orders(indices):
             repaired = errors.claimed.copy()

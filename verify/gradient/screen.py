@@ -15,7 +15,7 @@ from .objective import Line
 from .survey import Survey
 
 SAMPLED = 6  # entries tried at random, to tell a widespread fault from a local one
-MOST_LOCATED = 4
+ENOUGH = 600  # calls, after which no search for a further culprit begins
 CHEAP = 40  # calls; after a costlier first direction there is no second
 
 
@@ -59,20 +59,21 @@ def _follow_witness(survey: Survey, movable: np.ndarray) -> None:
 
 
 def _locate(survey: Survey, fault: Finding, movable: np.ndarray) -> None:
+    """Find the worst entry, then as many more as come cheaply."""
+    budget, rng = survey.problem.budget, survey.problem.rng
+    found = survey.examine(survey.axes([_bisect(survey, fault)]))
     candidates = np.flatnonzero(movable)
-    sample = survey.problem.rng.choice(candidates, min(SAMPLED, len(candidates)), replace=False)
-    if len(survey.examine(survey.axes(sample))) > 1:
+    for entry in rng.choice(candidates, min(SAMPLED, len(candidates)), replace=False):
+        if budget.spent < ENOUGH and all(entry != f.line.entry for f in found):
+            found += survey.examine(survey.axes([entry]))
+    if len(found) > 2:  # the fault is widespread, and these will do for a diagnosis
         return
-    for _ in range(MOST_LOCATED):
-        direction = fault.line.direction.copy()
-        direction[[f.line.entry for f in survey.faults if f.line.entry is not None]] = 0
-        if not np.array_equal(direction, fault.line.direction):
-            remaining = survey.examine([replace(fault.line, direction=direction)])
-            if not remaining:
-                return
-            fault = remaining[0]
-        if not survey.examine(survey.axes([_bisect(survey, fault)])):
-            return
+
+    direction = fault.line.direction.copy()
+    while found and budget.spent < ENOUGH:
+        direction[[finding.line.entries.start for finding in found]] = 0
+        remaining = survey.examine([replace(fault.line, direction=direction.copy())])
+        found = remaining and survey.examine(survey.axes([_bisect(survey, remaining[0])]))
 
 
 def _bisect(survey: Survey, fault: Finding) -> int:
