@@ -15,7 +15,7 @@ import psutil
 
 from ..tables.load import load_dataset
 
-_REPEATS = 5
+_REPEATS = 7
 
 
 def write_table(path: Path, megabytes: int, *, mixed: bool) -> None:

@@ -25,16 +25,18 @@ def view_side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     return as_strided(first, (len(first), len(columns)), (first.itemsize, steps.pop()))
 
 
+def surely_finite(array: np.ndarray) -> bool:
+    """A sum is finite only if every term is, and BLAS adds at the speed of memory."""
+    with np.errstate(all="ignore"):
+        if array.flags.c_contiguous or array.flags.f_contiguous:
+            flat = array.ravel("K")
+            return bool(np.isfinite(flat @ flat))
+        return bool(np.isfinite(array.sum()))
+
+
 def incomplete_rows(X: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:
     """Return the indices of the rows of a matrix that hold NaN. Refuse inf."""
-    # A sum is finite only if every term is, and BLAS adds at the speed of memory.
-    with np.errstate(all="ignore"):
-        if X.flags.c_contiguous or X.flags.f_contiguous:
-            flat = X.ravel("K")
-            total = flat @ flat
-        else:
-            total = X.sum()
-    if np.isfinite(total):
+    if surely_finite(X):
         return np.empty(0, int)
 
     found, step = [], max(1, _BLOCK // X.shape[1])

@@ -113,7 +113,7 @@ def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: st
     for cells in texts:
         lines[1:] += np.cumsum([cell.count("\n") for cell in cells[:-1]], dtype=int)
     for cells in texts:
-        for line, cell in zip(lines, cells, strict=True):
+        for line, cell in zip(lines.tolist(), cells, strict=True):
             if "\n" in cell and _holds_rows(cell, layout.width, sep):
                 raise unclosed_quote(text.source, line)
     return lines

@@ -114,7 +114,6 @@ def _split(
     first_data = next((i for i in full if _is_plain_data(rows[i], profile)), len(rows))
     candidates = [i for i in full if i < first_data and profile.is_names(rows[i])]
     known = [i for i in full[:20] if _has_known_names(rows[i], reading)]
-
     untitled = next((i for i, row in enumerate(rows) if not _is_title(row, profile)), 0)
 
     if known:

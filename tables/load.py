@@ -111,7 +111,7 @@ def _from_table(
     labels = {j: read_labels(columns[j].cells) for j in selection.categories}
     table.notes += [read.note for read in numbers.values() if read.note]
 
-    missing = {columns[j].name: np.isnan(read.values) for j, read in numbers.items()}
+    missing = {columns[j].name: read.missing for j, read in numbers.items()}
     missing |= {columns[j].name: read.codes < 0 for j, read in labels.items() if read.levels[1:]}
     rows = _complete_rows(table, missing, outcome)
 
@@ -138,17 +138,18 @@ def _from_table(
 
 
 def _complete_rows(
-    table: Table, missing: Mapping[str, np.ndarray], outcome: Target | None
+    table: Table, missing: Mapping[str, np.ndarray | None], outcome: Target | None
 ) -> np.ndarray | slice:
     """Return the rows that have every value that is used, as a slice if that is all of them."""
+    used = list(missing.items())
     if outcome is not None:
         table.notes += outcome.notes
-        missing = {**missing, outcome.name: outcome.missing | missing.get(outcome.name, False)}
-    gaps = {name: flags for name, flags in missing.items() if flags.any()}
+        used.append((outcome.name, outcome.missing))
+    gaps = [(name, flags) for name, flags in used if flags is not None and flags.any()]
     if not gaps:
         return slice(None)
-    dropped = np.logical_or.reduce(list(gaps.values()))
-    counts = sorted(((int(flags.sum()), name) for name, flags in gaps.items()), reverse=True)
+    dropped = np.logical_or.reduce([flags for _, flags in gaps])
+    counts = sorted(((int(flags.sum()), name) for name, flags in gaps), reverse=True)
     where = ", ".join(f"{name!r} {number:,}" for number, name in counts[:5])
     if dropped.all():
         raise InputError(

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 
 import numpy as np
 
 from ..core.errors import InputError
+from .arrays import surely_finite
 from .cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
 from .labels import distinct
 from .table import Column, Reading, Table
@@ -30,6 +31,7 @@ class Numbers:
     values: np.ndarray  # NaN where missing
     spelling: Spelling = Spelling()
     note: str | None = None
+    missing: np.ndarray | None = None  # one flag per row, unless all would be False
 
 
 def interpret(cell: object) -> Numeral | float | None:
@@ -50,11 +52,13 @@ def read_numbers(column: Column, reading: Reading, trained: Spelling | None = No
         numbers = _TextColumn(column, reading, trained or Spelling()).read()
     else:
         numbers = Numbers(column.cells.astype(float, copy=False))
+    if surely_finite(numbers.values):
+        return numbers
     if (infinite := np.isinf(numbers.values)).any():
         raise column.error(
             int(infinite.argmax()), "the value is infinite. Correct it, or leave the cell empty."
         )
-    return numbers
+    return replace(numbers, missing=np.isnan(numbers.values))
 
 
 class _TextColumn:
@@ -73,20 +77,22 @@ class _TextColumn:
         decimal = self._decimal_mark()
         values = [n.value(decimal) if isinstance(n, Numeral) else n for n in self.parsed]
         other = "," if decimal == "." else "."
-        grouped = [i for i, numeral in self.numerals.items() if other in numeral.digits]
+        grouped = any(other in numeral.digits for numeral in self.numerals.values())
+        spelling = Spelling(other if grouped else None, unit)
+        return Numbers(np.array(values, float)[self.codes], spelling, self._note(decimal))
 
-        note = None
-        if shown := grouped or (unit and list(self.numerals)):
-            cell, value = self.cells[shown[0]].strip(), values[shown[0]]
-            note = f"In {self.column.name!r}, read {cell!r} as {value:.15g}."
-        elif self.column.table.decimal != decimal and self._undecided():
-            note = (
-                f"In {self.column.name!r}, read the dot of {self.cells[self._undecided()[0]]!r} "
-                "as a decimal point; if it groups thousands, pass --decimal ,"
-            )
-        return Numbers(
-            np.array(values, float)[self.codes], Spelling(other if grouped else None, unit), note
-        )
+    def _note(self, decimal: str) -> str | None:
+        """Show how one cell was read, if any took more than a glance."""
+        other = "," if decimal == "." else "."
+        guessed = not self.reading.decimal and bool(self._undecided())
+        for i, numeral in self.numerals.items():
+            cell = self.cells[i].strip()
+            unusual = other in numeral.digits or numeral.unit or numeral.currency
+            against_file = guessed and decimal in cell and self.column.table.decimal != decimal
+            if unusual or against_file or cell.endswith(("-", ")")):
+                note = f"In {self.column.name!r}, read {cell!r} as {numeral.value(decimal):.15g}"
+                return note + (f"; if that is wrong, pass --decimal '{other}'." if guessed else ".")
+        return None
 
     def _error(self, i: int, problem: str) -> InputError:
         rows, lines = np.flatnonzero(self.codes == i), self.column.table.lines

@@ -111,5 +111,7 @@ def _ends_in_summary(table: Table) -> bool:
     numeric = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1])]
     if len(table) < 5 or len(numeric) < (2 if all(keys) else 1):
         return False
-    adds_up = all(np.isclose(np.nansum(c[:-1]), c[-1], rtol=1e-9, atol=0) for c in numeric)
+    adds_up = all(
+        np.isclose(c[:-1].sum(where=~np.isnan(c[:-1])), c[-1], rtol=1e-9, atol=0) for c in numeric
+    )
     return adds_up and any(np.nanmax(abs(c[:-1]), initial=0) < abs(c[-1]) for c in numeric)

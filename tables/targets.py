@@ -17,7 +17,7 @@ from .table import Column, Reading, Table, count
 class Target:
     name: str
     values: np.ndarray
-    missing: np.ndarray  # one flag per row
+    missing: np.ndarray | None  # one flag per row
     notes: list[str]
 
 
@@ -31,7 +31,7 @@ def target_from_column(column: Column, reading: Reading, *, chosen: bool) -> Tar
         notes = [numbers.note] if numbers.note else []
         if role not in (Role.NUMBER, Role.BOOLEAN) and not chosen:
             notes.append(f"The target is the last column, {name!r}, although {role.value}.")
-        return Target(name, values, np.isnan(numbers.values), notes)
+        return Target(name, values, numbers.missing, notes)
 
     labels = read_labels(column.cells)
     many = len(labels.levels) > max(10, len(column.cells) / 2)

@@ -142,6 +142,12 @@ def test_a_lone_dot_beside_decimal_commas_is_decimal_and_reported(save):
     assert "--decimal" in data.notes[0]
 
 
+@pytest.mark.parametrize(("cell", "value"), [("5-", -5), ('"1,234"', 1234), ("$3", 3)])
+def test_an_unusual_spelling_is_reported(save, cell, value):
+    data = load_dataset(save(f"x,y\n2.5,1\n{cell},2\n"))
+    assert data.notes[0].endswith(f"as {value}.")
+
+
 def test_numbers_are_correctly_rounded(save):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(500, 2)) * 10.0 ** rng.integers(-20, 20, (500, 2))
