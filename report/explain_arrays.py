@@ -19,13 +19,13 @@ def in_full(array: np.ndarray) -> str:
     return "\n".join(lines + [f"{shape(array)} in all"] * is_cut)
 
 
-def in_brief(array: np.ndarray, width: int = 40) -> str:
+def in_brief(array: np.ndarray, width: int = 40, digits: int = 4) -> str:
     """Write one line of at most `width` characters: a vector's first entries, or a shape."""
     if array.ndim == 0:
-        return _entry(array[()])
+        return _entry(array[()], digits)
     if array.size not in array.shape:
         return shape(array)
-    entries = [*map(_entry, array.ravel()[:width])]
+    entries = [_entry(value, digits) for value in array.ravel()[:width]]
     for shown in range(len(entries), 0, -1):
         text = f"[{'  '.join([*entries[:shown], *'…' * (shown < array.size)])}]"
         if len(text) <= width:
@@ -39,5 +39,5 @@ def shape(array: np.ndarray) -> str:
     return f"{' × '.join(map(str, array.shape))} numbers"
 
 
-def _entry(value: np.generic) -> str:
-    return str(value).lower() if isinstance(value, np.bool_) else number(value.item())
+def _entry(value: np.generic, digits: int = 4) -> str:
+    return str(value).lower() if isinstance(value, np.bool_) else number(value.item(), digits)

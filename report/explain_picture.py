@@ -1,6 +1,7 @@
 """The graph as boxes and arrows, each marked with the steps at which it shows or lights up."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from ..teach.explain.graph import Edge, Graph, Node
@@ -40,6 +41,10 @@ class Arrow:
     label: str  # the local derivative, where it is short
     label_at: Point
 
+    @property
+    def label_width(self) -> float:
+        return (len(self.label) + 0.5) * LETTER
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -51,20 +56,22 @@ class Picture:
 
 def draw(graph: Graph, steps: list[Step]) -> Picture:
     is_scalar = all(node.value.ndim == 0 for node in graph.nodes)
-    letters = min(LONGEST, max(18 if is_scalar else 26, *(len(_title(n)) for n in graph.nodes)))
+    letters = min(LONGEST, max(18 if is_scalar else 28, *(len(_title(n)) for n in graph.nodes)))
     width = letters * LETTER + 2 * PADDING
     layout = lay_out(graph, width)
     lit = {n: [i for i, step in enumerate(steps) if n in step.nodes] for n in graph.nodes}
     step_of = {step.edge: i for i, step in enumerate(steps)}
 
+    brief = partial(in_brief, width=letters - len("value  "), digits=4 if is_scalar else 3)
+
     def box(node: Node) -> Box:
         totals = [edge.total for edge in graph.uses(node)] or [graph.gradient_of(node)]
         starts = lit[node][1:]
         gradients = [
-            Gradient(in_brief(total, letters - 7), start, stop, stop == len(steps))
+            Gradient(brief(total), start, stop, stop == len(steps))
             for total, start, stop in zip(totals, starts, [*starts[1:], len(steps)], strict=True)
         ]
-        title, value = _title(node), in_brief(node.value, letters - 7)
+        title, value = _title(node), brief(node.value)
         short = title if len(title) <= letters else title[: letters - 1] + "…"
         return Box(layout.corners[node], short, title, value, gradients, lit[node], len(totals) > 1)
 

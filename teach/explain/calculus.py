@@ -1,5 +1,7 @@
 """Differentiate an expression as one would on paper. SymPy applies the rules."""
 
+import re
+
 import numpy as np
 import sympy
 
@@ -20,13 +22,13 @@ FUNCTIONS = {
 def derive(expression: Expression, point: dict[str, float], output: str) -> Derivation:
     symbols = {name: sympy.Symbol(name, real=True) for name in point}
     f = expression.evaluate(dict(symbols), FUNCTIONS, _number)
-    text, tex = [f"{output} = {f}"], [f"{output} = {sympy.latex(f)}"]
+    text, tex = [f"{output} = {f}"], [f"{output} = {_tex(f)}"]
     gradient, at = [], {symbols[name]: sympy.Float(value, 30) for name, value in point.items()}
     for name, symbol in symbols.items():
         slope = sympy.diff(f, symbol)
         text.append(f"∂{output}/∂{name} = {slope}")
-        partial = rf"\frac{{\partial {output}}}{{\partial {sympy.latex(symbol)}}}"
-        tex.append(f"{partial} = {sympy.latex(slope)}")
+        partial = rf"\frac{{\partial {output}}}{{\partial {_tex(symbol)}}}"
+        tex.append(f"{partial} = {_tex(slope)}")
         gradient.append(_real(slope.subs(at)))
     return Derivation("\n".join(text).replace("**", "^"), np.array(gradient), tex)
 
@@ -35,6 +37,11 @@ def _number(value: float) -> sympy.Expr:
     """Keep small whole numbers exact. Exact powers of large ones could take for ever."""
     is_small_and_whole = abs(value) <= 20 and value == int(value)
     return sympy.Integer(int(value)) if is_small_and_whole else sympy.Float(repr(value))
+
+
+def _tex(formula: sympy.Expr) -> str:
+    """Brackets that stretch are set loosely, so keep them only around what may be tall."""
+    return re.sub(r"\\left\(([^\\]*)\\right\)", r"(\1)", sympy.latex(formula))
 
 
 def _real(value: sympy.Expr) -> float:

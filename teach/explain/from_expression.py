@@ -24,16 +24,22 @@ def expression_subject(text: str, at: Any) -> Subject:
 
     where = ", ".join(f"{name} = {value:.15g}" for name, value in point.items())
     variables = {name: np.array(value) for name, value in point.items()}
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            float(np.asarray(function(dict(variables), np)).astype(float, casting="safe"))
-    except (ArithmeticError, TypeError):
+    if not _has_value(function, variables):
         raise InputError(
             f"{expression.text} has no finite value at {where}. Look for a division by 0, the log "
             "or root of a negative number, or an overflow, and choose another point with --at."
-        ) from None
+        )
     hand = derive(expression, point, output)
     return Subject(f"{expression.text} at {where}", output, function, variables, {}, [*point], hand)
+
+
+def _has_value(function: Callable[[Scope, Any], Array], variables: Scope) -> bool:
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            value = function(dict(variables), np)
+    except ArithmeticError:
+        return False
+    return bool(np.isrealobj(value) and np.isfinite(value))
 
 
 def _apply(name: str, xp: Any, *arguments: Any) -> Array:

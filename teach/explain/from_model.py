@@ -109,7 +109,7 @@ def _in_small_numbers(data: Dataset, model: Model | None) -> Dataset:
     units = [unit(column) for column in data.X.T]
     data = replace(data, X=data.X / np.array(units), names=tuple(map(renamed, data.names, units)))
     y = data.y
-    if y is None or y.dtype.kind not in "fiu" or (model and model.target != "number"):
+    if y is None or y.ndim > 1 or y.dtype.kind not in "fiu" or (model and model.target != "number"):
         return data
     return replace(data, y=y / unit(y), target=renamed(data.target or "y", unit(y)))
 

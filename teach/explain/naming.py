@@ -38,10 +38,8 @@ class Names:
         if value.snapshot.ndim == 0 and value.snapshot.is_floating_point():
             return number(value.snapshot.item())
         text = formula(value.call, self.words(value.call)) if value.call else ""
-        if re.fullmatch(r"\w+", text):
+        if 0 < len(text) <= 12:  # such as Xᵀ or Z > 0
             return text
-        if " " in text and len(text) <= 12:
-            return f"({text})"
         self._definitions[value] = text
         return self._unused("c")
 

@@ -4,6 +4,7 @@
 An operation that is not listed is written as a call, and its derivative is shown with no formula.
 """
 
+import re
 from typing import Any
 
 from .recorder import Call
@@ -122,7 +123,7 @@ def _is_default(keyword: str, value: Any) -> bool:
 def _operand(item: Any) -> str:
     """Write an argument that stands beside an operator."""
     text = _argument(item)
-    return f"({text})" if text.startswith("−") or "/" in text else text
+    return f"({text})" if re.search(r"^−|[ /^]", text) else text
 
 
 def _argument(item: Any) -> str:

@@ -52,7 +52,8 @@ def trace(subject: Subject) -> Program:
         jaxpr = closed.jaxpr
         made = [(eqn, var) for eqn in jaxpr.eqns for var in eqn.outvars]
         everything = jaxpr.replace(outvars=[*(var for _, var in made), *jaxpr.outvars])
-        values = [np.array(v) for v in jaxpr_as_fun(closed.replace(jaxpr=everything))(*arrays)]
+        run = jax.jit(jaxpr_as_fun(closed.replace(jaxpr=everything)))
+        values = [np.array(value) for value in run(*arrays)]
 
     names = dict(zip(jaxpr.invars, inputs, strict=True))
     names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}

@@ -1,0 +1,43 @@
+"""`exercise`: write a starter file, and never over anything."""
+
+import shlex
+from pathlib import Path
+from string import Template
+from textwrap import indent
+
+from ...core.errors import InputError
+from ...core.files import check_output
+from .catalogue import ASSETS, Exercise, exercises, find_exercise
+
+
+def exercise(name: str | int = 1, out: str | Path | None = None) -> Path:
+    """Write the starter file for an exercise, given by name or number, and return its path."""
+    chosen = find_exercise(name)
+    path = Path(out or f"ex{chosen.number}_{chosen.name.replace('-', '_')}.py")
+    if not path.name.isprintable():  # the name goes into a comment, which a line break would end
+        raise InputError(f"Cannot write {str(path)!r}: choose a name with no control characters.")
+    text = _starter(chosen, path)
+    try:
+        with check_output(path, [".py"]).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(
+            f"{path} already exists and may hold your work, so it is left as it is. "
+            "For a fresh copy, give another name with --out."
+        ) from None
+    return path
+
+
+def reference(chosen: Exercise, path: str | Path) -> str:
+    """Return FILE.py:NAME as one would type it at a shell."""
+    return shlex.quote(f"{path}:{chosen.model}")
+
+
+def _starter(chosen: Exercise, path: Path) -> str:
+    return Template((ASSETS / "starter.txt").read_text(encoding="utf-8")).substitute(
+        vars(chosen),
+        count=len(exercises()),
+        reference=reference(chosen, path.name),
+        task=indent(chosen.task, "    ").strip(),
+        code=indent(chosen.code, "    ").rstrip(),
+    )
