@@ -22,7 +22,7 @@ def in_full(array: np.ndarray) -> str:
 def in_brief(array: np.ndarray, width: int = 40, digits: int = 4) -> str:
     """Write one line of at most `width` characters: a vector's first entries, or a shape."""
     if array.ndim == 0:
-        return _entry(array[()], digits)
+        return _entry(array, digits)
     if array.size not in array.shape:
         return shape(array)
     entries = [_entry(value, digits) for value in array.ravel()[:width]]
@@ -39,5 +39,5 @@ def shape(array: np.ndarray) -> str:
     return f"{' × '.join(map(str, array.shape))} numbers"
 
 
-def _entry(value: np.generic, digits: int = 4) -> str:
-    return str(value).lower() if isinstance(value, np.bool_) else number(value.item(), digits)
+def _entry(value: np.generic | np.ndarray, digits: int = 4) -> str:
+    return str(value).lower() if value.dtype == bool else number(value.item(), digits)

@@ -65,7 +65,7 @@ def lay_out(graph: Graph, box_width: float) -> Layout:
         paths[edge] = "M" + " L".join(_bend(*gap) for gap in gaps)
         a, b, start = gaps[-1]
         labels[edge] = (a + b) / 2, start + ROW_GAP / 2
-    corners = {node: (x[node] - box_width / 2, y[node]) for node in graph.nodes}
+    corners: dict[Node, Point] = {node: (x[node] - box_width / 2, y[node]) for node in graph.nodes}
     return Layout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
 
 

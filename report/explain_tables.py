@@ -28,8 +28,8 @@ def gradients_table(result: Explanation) -> Grid:
     shown = np.sort(np.argsort(~differs, kind="stable")[:MOST_ENTRIES])
     header = [f"∂{subject.output} by", "At", *(WAYS[way] for way in result.gradients)]
     rows = [
-        [subject.entries[j], number(subject.point[j]), *(number(g, 7) for g in gradients[j])]
-        for j in shown
+        [subject.entries[j], number(subject.point.item(j)), *(number(g, 7) for g in gradients[j])]
+        for j in shown.tolist()
     ]
     return Grid(header, rows, _left_out(len(gradients) - len(shown), "entries"))
 

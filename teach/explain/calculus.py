@@ -21,9 +21,9 @@ FUNCTIONS = {
 
 def derive(expression: Expression, point: dict[str, float], output: str) -> Derivation:
     symbols = {name: sympy.Symbol(name, real=True) for name in point}
-    f = expression.evaluate(dict(symbols), FUNCTIONS, _number)
+    f = expression.evaluate(dict(symbols), FUNCTIONS, _number, _power)
     text, tex = [f"{output} = {f}"], [f"{output} = {_tex(f)}"]
-    gradient, at = [], {symbols[name]: sympy.Float(value, 30) for name, value in point.items()}
+    gradient, at = [], [(symbols[name], sympy.Float(value, 30)) for name, value in point.items()]
     for name, symbol in symbols.items():
         slope = sympy.diff(f, symbol)
         text.append(f"∂{output}/∂{name} = {slope}")
@@ -34,9 +34,13 @@ def derive(expression: Expression, point: dict[str, float], output: str) -> Deri
 
 
 def _number(value: float) -> sympy.Expr:
-    """Keep small whole numbers exact. Exact powers of large ones could take for ever."""
-    is_small_and_whole = abs(value) <= 20 and value == int(value)
-    return sympy.Integer(int(value)) if is_small_and_whole else sympy.Float(repr(value))
+    return sympy.Integer(value) if isinstance(value, int) else sympy.Float(repr(value))
+
+
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """Round a huge exponent, or SymPy would work out every digit of the result."""
+    is_huge = isinstance(exponent, sympy.Rational) and abs(float(exponent)) > 100
+    return base ** (exponent.evalf() if is_huge else exponent)
 
 
 def _tex(formula: sympy.Expr) -> str:

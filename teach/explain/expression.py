@@ -21,13 +21,17 @@ OPERATORS = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
 MAX_LENGTH = 200
-_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Load, *OPERATORS)
+_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Load, ast.Pow, *OPERATORS)
 _NAME = re.compile(r"[^\W\d_]+(_?[^\W_]+)?")
+
+
+def real_power(base: Any, exponent: Any) -> Any:
+    """Refuse (−8)^0.5, to which Python's own ** gives a complex answer."""
+    return math.pow(base, exponent) if type(base) is type(exponent) is float else base**exponent
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,10 @@ class Expression:
         scope: Scope,
         functions: Mapping[str, Callable[..., Array]],
         number: Callable[[float], Any] = float,
+        power: Callable[[Any, Any], Any] = real_power,
     ) -> Array:
         """Work the expression out on any kind of value, adding its named parts to `scope`."""
-        walker = SimpleEval(OPERATORS, dict(functions), scope)
+        walker = SimpleEval(OPERATORS | {ast.Pow: power}, dict(functions), scope)
         walker.nodes[ast.Constant] = lambda node: number(node.value)  # pyright: ignore[reportOptionalSubscript]
         for name, tree in self.steps.items():
             scope[name] = walker.eval(self.text, tree)

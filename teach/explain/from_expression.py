@@ -36,10 +36,9 @@ def expression_subject(text: str, at: Any) -> Subject:
 def _has_value(function: Callable[[Scope, Any], Array], variables: Scope) -> bool:
     try:
         with np.errstate(all="raise", under="ignore"):
-            value = function(dict(variables), np)
-    except ArithmeticError:
+            return math.isfinite(function(dict(variables), np))
+    except (ArithmeticError, ValueError):
         return False
-    return bool(np.isrealobj(value) and np.isfinite(value))
 
 
 def _apply(name: str, xp: Any, *arguments: Any) -> Array:

@@ -1,0 +1,63 @@
+"""The formulas are only words, so work each one out and hold it to PyTorch's numbers."""
+
+import ast
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from simpleeval import DEFAULT_OPERATORS, SimpleEval
+
+import trigrad
+from trigrad.teach.explain import explain
+from trigrad.teach.explain.notation import ENTRYWISE, PRODUCTS
+
+FUNCTIONS = ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "abs", "sign", "floor", "outer")
+OPERATORS = DEFAULT_OPERATORS | {
+    ast.Add: np.add,
+    ast.Mult: np.multiply,
+    ast.Pow: np.power,
+    ast.MatMult: np.matmul,
+}
+AS_PYTHON = str.maketrans({"−": "-", "·": "*", "^": "**", "ᵀ": ".T"})
+AS_PYTHON |= str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+
+
+class Everything(trigrad.Model):
+    def loss(self, theta, X, y, *, xp):
+        a, b = theta * theta + 0.5, xp.exp(theta)
+        terms = [a + b, a - b, 2 - a, a / b, 2 / a, a**b, a**2, a**-1.5, 3**a, -a, xp.abs(theta)]
+        terms += [xp.square(a), xp.sqrt(a), xp.log(a), xp.log1p(a), xp.logaddexp(a, b)]
+        terms += [xp.sin(a), xp.cos(a), xp.tan(a), xp.tanh(a), xp.floor(a)]
+        M = xp.stack(terms[:3])
+        return xp.sum(xp.stack(terms)) + a @ (M @ xp.exp(M)) @ (M @ b)
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return explain(Everything, [[1, 2]], [1]).graph
+
+
+def work_out(formula, graph, **extra):
+    names = {node.name.translate(AS_PYTHON): node.value for node in graph.nodes}
+    functions = {name: getattr(np, name) for name in FUNCTIONS}
+    walker = SimpleEval(OPERATORS, functions, names | extra | {"e": np.e})
+    return walker.eval(formula.translate(AS_PYTHON))
+
+
+def test_every_entrywise_formula_gives_the_value_and_slope_on_show(graph):
+    edges = [edge for edge in graph.edges if edge.form == "entrywise" and edge.local_formula]
+    for edge in edges:
+        assert_allclose(work_out(edge.node.formula, graph), edge.node.value, rtol=1e-13)
+        assert_allclose(work_out(edge.local_formula, graph), edge.local, rtol=1e-13)
+    assert len({edge.node for edge in edges}) >= len(ENTRYWISE)
+
+
+def test_every_formula_for_a_product_gives_the_share_on_show(graph):
+    edges = [edge for edge in graph.edges if " @ " in edge.node.formula]
+    for edge in edges:
+        formula = edge.sent_formula.replace(f"∂J/∂{edge.node.name}", "g")
+        share = work_out(formula, graph, g=graph.gradient_of(edge.node))
+        assert_allclose(share, edge.sent, rtol=1e-13)
+        if edge.local_formula:
+            assert_allclose(np.atleast_2d(work_out(edge.local_formula, graph)), edge.local)
+    assert {tuple(o.value.ndim for o in edge.node.operands) for edge in edges} == set(PRODUCTS)
