@@ -5,6 +5,7 @@ import numpy as np
 from ..teach.explain.notation import number
 
 SIDE = 6  # the most rows, and columns, that are written out
+WIDTH = 44  # characters, which fit on a phone
 
 
 def in_full(array: np.ndarray) -> str:
@@ -12,11 +13,9 @@ def in_full(array: np.ndarray) -> str:
     if array.ndim == 0 or array.size == 0:
         return in_brief(array)
     rows = array.reshape(-1, array.shape[-1])
-    cells = [[*map(_entry, row[:SIDE]), *"…" * (len(row) > SIDE)] for row in rows[:SIDE]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [f"[{'  '.join(map(str.rjust, row, widths))}]" for row in cells]
-    is_cut = max(rows.shape) > SIDE or array.ndim > 2
-    return "\n".join(lines + [f"{shape(array)} in all"] * is_cut)
+    columns = next(n for n in range(SIDE, 0, -1) if len(_lines(rows, n)[0]) <= WIDTH)
+    is_cut = len(rows) > SIDE or rows.shape[1] > columns or array.ndim > 2
+    return "\n".join(_lines(rows, columns) + [f"{shape(array)} in all"] * is_cut)
 
 
 def in_brief(array: np.ndarray, width: int = 40, digits: int = 4) -> str:
@@ -37,6 +36,12 @@ def shape(array: np.ndarray) -> str:
     if array.ndim == 1:
         return f"{array.size} numbers"
     return f"{' × '.join(map(str, array.shape))} numbers"
+
+
+def _lines(rows: np.ndarray, columns: int) -> list[str]:
+    cells = [[*map(_entry, row[:columns]), *"…" * (len(row) > columns)] for row in rows[:SIDE]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [f"[{'  '.join(map(str.rjust, row, widths))}]" for row in cells]
 
 
 def _entry(value: np.generic | np.ndarray, digits: int = 4) -> str:
