@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...core.result import Fit
 from ...teach.lesson import Lesson
-from ...teach.lesson.features import GOAL
+from ...teach.lesson.features import GOAL, Journey
 from ..figures import BLUE, GREY, INK, VERMILION, backend_style, series_style
 from ..plots.chart import Chart, label, log_with_zero, sparse_markers, step_axis, title
 from ..plots.fitted import chart_of_fit
@@ -27,7 +26,7 @@ def by_section(lesson: Lesson) -> dict[str, list[Chart]]:
         "kinds": _kinds(lesson),
         "shrinking": of_lesson(shrinking_steps),
         "simultaneous": of_lesson(simultaneous_step),
-        "paths": [chart for fit in lesson.features.paths.values() if (chart := _path(fit))],
+        "paths": [chart for journey in lesson.features.journeys if (chart := _path(journey))],
         "scalings": of_lesson(scalings),
         "rings": _rings(lesson),
         "polynomials": of_lesson(polynomials, overfitting),
@@ -70,9 +69,13 @@ def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
     return "The true step leaves at a right angle to the contour. The other lands elsewhere."
 
 
-def _path(fit: Fit) -> Chart | None:
+def _path(journey: Journey) -> Chart | None:
+    fit = journey.fit
     chart, name = chart_of_path(fit), SCALES[fit.scale]
-    caption = f"{fit.steps} steps at α = {number(fit.lr)} end at J = {number(fit.loss)}."
+    caption = (
+        f"At α = {number(fit.lr)}, {fit.steps} steps take θ {number(100 * journey.covered, 2)}% "
+        "of the way to the minimum."
+    )
     return chart and _retitled(chart, name[0].upper() + name[1:], caption)
 
 
@@ -103,7 +106,7 @@ def polynomials(lesson: Lesson, axes: Axes) -> str:
     x, y, training = material.x, material.y, features.is_training
     held_out = np.setdiff1d(material.spread_rows(300), np.flatnonzero(training))
     axes.plot(x[held_out], y[held_out], ".", color=GREY, alpha=0.5, label="held out")
-    axes.plot(x[training], y[training], "o", color=INK, ms=5, label="training rows", zorder=3)
+    axes.plot(x[training], y[training], "o", color=INK, ms=5, label="training", zorder=3)
     along = span(x, 300, margin=0)
     for turn, degree in enumerate(sorted({1, features.best_degree, max(features.degrees)})):
         curve = features.degrees[degree].fit.predict_encoded(along[:, None])
@@ -137,8 +140,8 @@ def difference_error(lesson: Lesson, axes: Axes) -> str:
         axes.loglog(found.step_sizes, np.maximum(errors, floor), label=name, **style)
     worst = max(*found.autodiff_errors.values(), floor)
     axes.axhline(worst, color=INK, linestyle=":", label="autodiff")
-    label(axes, "Finite differences", "step size h", "relative error of the gradient")
-    return "Rounding raises the left side and curvature the right. Autodiff has no h to choose."
+    label(axes, "Finite differences", "step size δ", "relative error of the gradient")
+    return "Rounding raises the left side and curvature the right. Autodiff has no δ to choose."
 
 
 def cost(lesson: Lesson, axes: Axes) -> str:
@@ -147,7 +150,7 @@ def cost(lesson: Lesson, axes: Axes) -> str:
         times = [1000 * by_method[method].seconds for by_method in costs.values()]
         axes.loglog(list(costs), times, label=method, **series_style(turn))
     label(axes, "The cost of one gradient", "parameters, n", "milliseconds")
-    return "Timed when this page was built: the median of repeated runs, after compiling."
+    return "Timed when this page was built: the best of repeated runs, after compiling."
 
 
 def kink(lesson: Lesson, axes: Axes) -> str:

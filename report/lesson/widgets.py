@@ -131,8 +131,9 @@ def descent(lesson: Lesson) -> Widget:
             "line": data.line(lambda x: bowl.line(theta, x)),
             "cost": curve.dot(step, loss),
         }
-        entries = f"({number(theta[0], 4)}; {number(theta[1], 4)})"
-        return {"marks": marks, "words": {"frame": step, "theta": entries, "loss": number(loss, 4)}}
+        numbers = {"intercept": theta[0], "slope": theta[1], "loss": loss}
+        words = {name: number(value, 4) for name, value in numbers.items()}
+        return {"marks": marks, "words": {"frame": step, **words}}
 
     def run(trial: Trial) -> dict[str, Any]:
         steps = range(len(trial.loss))

@@ -103,8 +103,15 @@ def _draw(chart: Chart, sheet: Figure | SubFigure) -> str:
 
 
 def _shorten_numbers(axis: Axis, low: float, high: float) -> None:
-    """Write 300000 as 300k."""
-    size = max(abs(low), abs(high))
-    is_plain = isinstance(axis.get_major_formatter(), ScalarFormatter)
-    if is_plain and 1e5 <= size < 1e9 and high - low > size / 100:
+    """Write 300000 as 300k and 3e10 as 3×10¹⁰. A factor in the corner would run into the title."""
+    formatter, size = axis.get_major_formatter(), max(abs(low), abs(high))
+    if not isinstance(formatter, ScalarFormatter):
+        return
+    formatter.set_useOffset(False)
+    formatter.set_scientific(False)
+    if not 1e-3 <= size < 1e9:
+        axis.set_major_formatter(
+            lambda value, _: power_of_ten(value * (abs(value) > size / 1e9), 9)
+        )
+    elif size >= 1e5 and high - low > size / 100:
         axis.set_major_formatter(EngFormatter(sep=""))

@@ -99,7 +99,7 @@ def _trace(fit: Fit, path: np.ndarray, axes: Axes) -> None:
     if fit.status == "diverged":
         axes.plot(*path[-1], "X", color=INK, markersize=8, label=f"{last}, diverging")
     else:
-        axes.plot(*path[-1], "*", color=INK, markersize=10, label=last)
+        axes.plot(*path[-1], "D", color=INK, markersize=5, label=last)
 
 
 def _names(fit: Fit) -> list[str]:

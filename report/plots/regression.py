@@ -12,7 +12,7 @@ def curve(shown: Shown, axes: Axes) -> str:
     dots(axes, shown.X[:, 0], shown.y, name="data")
     axes.plot(x, shown.fit.predict_encoded(x[:, None]), color=VERMILION, label="model")
     label(axes, "The fit", shown.names[0], shown.target)
-    return f"{shown.target} against {shown.names[0]}, and the model's prediction."
+    return f"The data, and the model's prediction of {shown.target} from {shown.names[0]}."
 
 
 def against_prediction(shown: Shown, axes: Axes) -> str:

@@ -47,7 +47,7 @@ def measure_bowl(material: Material) -> Bowl:
     solved = fit(x[:, None], y, scale="none")
     best, limit = solved.theta, solved.stable_rate
     assert limit is not None
-    intercepts, slopes = (best + np.linspace(-1, 1, 41)[:, None] * WINDOW * y.std()).T
+    intercepts, slopes = (best + np.linspace(-1, 1, 61)[:, None] * WINDOW * y.std()).T
     losses = np.array([[loss(np.array([a, b])) for a in intercepts] for b in slopes])
     start = np.round(best + START * y.std(), 1 - int(np.floor(np.log10(y.std()))))
     return Bowl(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
@@ -83,7 +82,7 @@ def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cos
         for name, (passes, method) in methods.items():
             error = _error(method(), by_hand.gradient(theta))  # this first call also compiles
             repeats = 3 if passes > 100 else 15
-            costs[name] = Cost(passes, median(seconds(method) for _ in range(repeats)), error)
+            costs[name] = Cost(passes, min(seconds(method) for _ in range(repeats)), error)
     return n, costs
 
 

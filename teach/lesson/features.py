@@ -31,6 +31,12 @@ class Scaled:
 
 
 @dataclass(frozen=True)
+class Journey:
+    fit: Fit  # on x alone, so that θ can be drawn
+    covered: float  # the share of the distance from θ = 0 to the minimum
+
+
+@dataclass(frozen=True)
 class Degree:
     fit: Fit
     training_error: float  # RMSE
@@ -40,7 +46,7 @@ class Degree:
 @dataclass(frozen=True, eq=False)
 class Features:
     scalings: dict[str, Scaled]  # on all the features
-    paths: dict[str, Fit]  # on x alone, so that θ can be drawn
+    journeys: list[Journey]
     rings: tuple[Fit, Fit]  # on the raw features, and on an engineered one
     is_training: np.ndarray
     degrees: dict[int, Degree]
@@ -55,10 +61,10 @@ class Features:
 
 
 def try_features(material: Material) -> Features:
-    data, line = material.data, material.first_features(1)
+    data = material.data
     least = fit(data, scale="whiten").loss
     scalings = {name: _scaled(material, name, least) for name in SCALINGS if name != "auto"}
-    paths = {name: fit(line, scale=name, steps=40) for name in ("none", "max", "zscore")}
+    journeys = [_journey(material, name) for name in ("none", "max", "zscore")]
     raw, engineered = (
         fit(example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300)
         for features in ("east,north", "east^2+north^2")
@@ -67,7 +73,7 @@ def try_features(material: Material) -> Features:
     is_training[material.spread_rows(min(TRAINING_ROWS, (len(data.X) + 1) // 2))] = True
     most = min(MOST_DEGREE, len(np.unique(material.x[is_training])) - 1)
     degrees = {degree: _degree(material, is_training, degree) for degree in range(1, most + 1)}
-    return Features(scalings, paths, (raw, engineered), is_training, degrees)
+    return Features(scalings, journeys, (raw, engineered), is_training, degrees)
 
 
 def _scaled(material: Material, name: str, least: float) -> Scaled:
@@ -78,8 +84,15 @@ def _scaled(material: Material, name: str, least: float) -> Scaled:
     return Scaled(run, avoidable / (avoidable[0] or 1), float(sizes[0] / sizes[-1]) ** 2)
 
 
+def _journey(material: Material, scale: str) -> Journey:
+    run = fit(material.with_features(0), scale=scale, steps=40)
+    scaled, y = run.problem.design.whole()
+    best = fit(scaled[:, 1:], y).coefficients
+    return Journey(run, float(1 - np.linalg.norm(run.theta - best) / (np.linalg.norm(best) or 1)))
+
+
 def _degree(material: Material, is_training: np.ndarray, degree: int) -> Degree:
-    line, y = material.first_features(1), material.y
+    line, y = material.with_features(0), material.y
     rows = np.asarray(line.rows)[is_training]
     run = fit(replace(line, X=line.X[is_training], y=y[is_training], rows=rows), degree=degree)
     squares = (run.predict_encoded(line.X) - y) ** 2

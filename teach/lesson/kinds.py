@@ -21,32 +21,25 @@ class Kinds:
 
 
 def fit_kinds(material: Material) -> Kinds:
-    labels, y = material.labels, material.y
-    both = replace(
-        material.data,
-        X=np.column_stack([material.x, y]),
-        names=(material.x_name, material.y_name),
-        y=labels,
-        target=material.label_name,
+    x, y, labels = material.x, material.y, material.labels
+    points = replace(
+        material.data, X=np.column_stack([x, y]), names=(material.x_name, material.y_name)
     )
     has_own = labels is not None and len(np.unique(labels)) <= MOST_CLASSES
-    if has_own:  # y may itself have been made from the labels, and would then give them away
-        labelled = (
-            both if len(np.unique(y)) > 2 else replace(both, X=both.X[:, :1], names=both.names[:1])
-        )
+    if has_own:
+        # A y of two values may have been made from the labels, and would give them away.
+        features = points if len(np.unique(y)) > 2 else material.with_features(0)
+        labelled = replace(features, y=labels, target=material.label_name)
     else:
-        halves = np.where(y > y.mean(), "above average", "below average")
-        labelled = replace(material.first_features(2), y=halves)
+        variety = [len(np.unique(column)) for column in material.data.X.T[1:]]
+        features = material.with_features(0, *([1 + int(np.argmax(variety))] if variety else []))
+        labels = np.where(y > y.mean(), "above average", "below average")
+        labelled = replace(features, y=labels)
+    classifier = "logistic" if len(np.unique(np.asarray(labels))) == 2 else "softmax"
     return Kinds(
-        regression=fit(material.first_features(1)),
+        regression=fit(material.with_features(0)),
         # The penalty keeps θ finite even if a line can split the classes perfectly.
-        classification=fit(
-            labelled, scale="zscore", l2=1, steps=500, model=_classifier(labelled.y)
-        ),
-        clustering=fit(both, model=KMeans(3), scale="zscore", steps=100),
+        classification=fit(labelled, model=classifier, scale="zscore", l2=1, steps=500),
+        clustering=fit(points, model=KMeans(3), scale="zscore", steps=100),
         has_own_classes=has_own,
     )
-
-
-def _classifier(labels: np.ndarray | None) -> str:
-    return "logistic" if len(np.unique(np.asarray(labels))) == 2 else "softmax"

@@ -11,7 +11,7 @@ from ...core.errors import InputError
 MOST_ROWS = 2000  # more would change no picture, and every chapter runs many descents
 MOST_FEATURES = 8
 LEAST_ROWS = 3
-SIZES = (1e-60, 1e60)  # of a column's spread: chapters square it, and then let a run diverge
+SIZES = (1e-15, 1e15)  # of a column's range: chapter 4 squares its ninth power
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,9 @@ class Material:
     def y_name(self) -> str:
         return self.data.target or "y"
 
-    def first_features(self, count: int) -> Dataset:
-        return replace(self.data, X=self.data.X[:, :count], names=self.data.names[:count])
+    def with_features(self, *columns: int) -> Dataset:
+        names = tuple(self.data.names[j] for j in columns)
+        return replace(self.data, X=self.data.X[:, columns], names=names)
 
     def standardised(self, rows: int = MOST_ROWS) -> tuple[np.ndarray, np.ndarray]:
         """Return x, as a column, and y, both z-scored."""
