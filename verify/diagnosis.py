@@ -105,11 +105,13 @@ class _Errors:
 
     def factor(self, where: np.ndarray) -> float | None:
         """Return claimed / true, if that is one constant."""
+        if self.cured_by(np.zeros_like(self.true), where):
+            return None
         if np.sum(self.wrong & where) == 1:  # one number is evidence only of a familiar factor
             factors = (sign * f for f, _ in _familiar_factors(self.rows) for sign in (1, -1))
             return next((f for f in (-1, *factors) if self.cured_by(self.claimed / f, where)), None)
         c = self.fit(np.zeros_like(self.true), [self.claimed], where)
-        return 1 / c[0] if c and not self.cured_by(np.zeros_like(self.true), where) else None
+        return 1 / c[0] if c else None
 
     def describe(self, entries: np.ndarray) -> str:
         """Name some entries: by their block if they fill it, otherwise the first few."""

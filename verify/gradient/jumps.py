@@ -34,13 +34,19 @@ def allow_for_stairs(
     for tried, output in enumerate(np.flatnonzero(suspicious).tolist()):
         if tried >= 3 and not found:
             break
-        smooth = ladder.window(int(best[output]), sides)
+        smooth = ladder.window(best[output], sides)
         counted = 8 * slope.error[output] / smooth.gain  # is in the error bar already
         discrepancy = abs(claim.value[output] - slope.value[output])
         for top in sorted({min(best[output] + 2, last[output]), last[output]}):
-            negligible = max(counted, 0.003 * ladder.step(top) * discrepancy)
+            h = ladder.step(top)
+            negligible = max(counted, 0.003 * h * discrepancy)
             jump = _jump(ladder, output, smooth, [0.0, *ladder.steps(top, sides)], negligible)
-            if jump / 2 > ladder.graininess[output]:
+            if jump / 2 <= ladder.graininess[output]:
+                continue
+            # One jump is a feature of f. Stairs repeat, each about jump / slope wide.
+            far = max(30 * h, 10 * jump / discrepancy if discrepancy else 0)
+            beyond = ([side * h, side * (h * far) ** 0.5, side * far] for side in sides)
+            if any(_jump(ladder, output, smooth, steps, jump / 30) for steps in beyond):
                 ladder.graininess[output], found = jump / 2, True
                 break
     return found
@@ -60,6 +66,8 @@ def _jump(
         changes = np.nan_to_num(np.abs(np.diff([departure(t) for t in steps])))
         sizes.append(float(changes.max()))
         if sizes[-1] <= max(negligible, 1e-12 * sizes[0]):
+            return 0.0
+        if sizes[-1] > 30 * sizes[0]:  # a pole
             return 0.0
         start, stop = steps[changes.argmax() :][:2]
         if len(sizes) > 12 and sizes[-1] > sizes[-7] / 2:
