@@ -25,7 +25,9 @@ def lesson(
     from ..teach.lesson import lesson
 
     if out is None and DEFAULT_PAGE.exists():
-        raise InputError(f"{DEFAULT_PAGE} exists. Name it with --out to replace it, or another.")
+        raise InputError(
+            f"{DEFAULT_PAGE} exists. Replace it with --out {DEFAULT_PAGE}, or choose another name."
+        )
     out = out or DEFAULT_PAGE
     print(plain(f"{lesson(file, out=out, **reading)}\nWrote {out}. Open it in a browser."))
 

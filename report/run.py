@@ -37,8 +37,14 @@ def html(result: Fit | Comparison) -> str:
     from .page import render
     from .plots import charts, picture
 
-    pictures = [picture(chart) for chart in charts(result)]
-    return render("run.html", fit=_leader(result), summary=summarise(result), pictures=pictures)
+    fit = _leader(result)
+    return render(
+        "run.html",
+        model=fit.model.name,
+        source=Path(fit.problem.data.source).name,
+        summary=summarise(result),
+        pictures=[picture(chart) for chart in charts(result)],
+    )
 
 
 def notebook(result: Fit | Comparison) -> str:

@@ -32,6 +32,7 @@ def html(lesson: Lesson) -> str:
     return render(
         "lesson.html",
         **vars(lesson),
+        source=Path(lesson.material.data.source).name,  # a handout should not show its folder
         chapters=CHAPTERS,
         pictures={name: [*map(picture, row)] for name, row in charts.by_section(lesson).items()},
         tilt=widgets.tilt(lesson),

@@ -72,10 +72,8 @@ def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
 def _path(journey: Journey) -> Chart | None:
     fit = journey.fit
     chart, name = chart_of_path(fit), SCALES[fit.scale]
-    caption = (
-        f"At α = {number(fit.lr)}, {fit.steps} steps take θ {number(100 * journey.covered, 2)}% "
-        "of the way to the minimum."
-    )
+    share = f"{number(100 * journey.covered, 2)}%" if journey.covered >= 1e-3 else "under 0.1%"
+    caption = f"At α = {number(fit.lr)}, {fit.steps} steps cover {share} of the way to the minimum."
     return chart and _retitled(chart, name[0].upper() + name[1:], caption)
 
 
@@ -110,7 +108,7 @@ def polynomials(lesson: Lesson, axes: Axes) -> str:
     along = span(x, 300, margin=0)
     for turn, degree in enumerate(sorted({1, features.best_degree, max(features.degrees)})):
         curve = features.degrees[degree].fit.predict_encoded(along[:, None])
-        axes.plot(along, curve, label=f"degree {degree}", **series_style(turn) | {"marker": ""})
+        axes.plot(along, curve, label=f"degree {degree}", markersize=0, **series_style(turn))
     axes.set_ylim(*span(y, 2, margin=0.25))
     label(axes, "Polynomial fits", material.x_name, material.y_name)
     return "Each curve is fitted to the large dots alone."

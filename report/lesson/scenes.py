@@ -23,12 +23,13 @@ def data_scene(lesson: Lesson, axes: Axes, title: str) -> str:
     x, y = shown_rows(lesson)
     dots(axes, x, y)
     axes.set(xlim=span(x, 2), ylim=span(y, 2, margin=0.2))
-    label(axes, title, f"x = {x_meaning(lesson)}", f"y = {lesson.material.y_name}")
+    name = lesson.material.y_name
+    label(axes, title, f"x = {x_meaning(lesson)}", name if name == "y" else f"y = {name}")
     return f" Shown: {len(x)} of the {len(lesson.bowl.x):,} rows." * (len(x) < len(lesson.bowl.x))
 
 
 def bowl_scene(lesson: Lesson, axes: Axes, title: str) -> None:
     bowl = lesson.bowl
     contours(axes, bowl.intercepts, bowl.slopes, bowl.losses)
-    axes.plot(*bowl.best, "*", color=INK, markersize=10)
+    axes.plot(*bowl.best, "*", color=INK, markersize=10, gid="best")
     label(axes, title, "θ₀, the intercept", "θ₁, the slope")

@@ -22,6 +22,7 @@ def number(value: float, digits: int = 3) -> str:
 def x_meaning(lesson: Lesson) -> str:
     """Say what x is in chapters 2 and 3, such as "(area − 1,500) / 500"."""
     origin, unit, text = lesson.bowl.origin, lesson.bowl.unit, short(lesson.material.x_name, 22)
+    text = "raw x" if text == "x" else text
     if origin:
         text = f"{text} {'−' if origin > 0 else '+'} {number(abs(origin), 14)}"
     if unit == 1:

@@ -14,6 +14,7 @@ def gradient_gap(result: Comparison, axes: Axes) -> str:
     least = min((share for by in used.values() for share in by.values() if share > 0), default=1)
     log_with_zero(axes, float(np.clip(least, 1e-8, 1e-2)), 10)
     step_axis(axes, max(fit.steps for fit in result.fits.values()), spread=True)
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= 1])  # above 1 is not to scale
     axes.axhspan(1, 10, color=GREY, alpha=0.15, linewidth=0)
     axes.axhline(1, color=INK, linewidth=1)
     axes.text(0.98, 0.97, "beyond the allowance", transform=axes.transAxes, ha="right", va="top")
@@ -30,7 +31,11 @@ def gradient_gap(result: Comparison, axes: Axes) -> str:
         return caption
     fails = f"{short(mismatch.backend)} fails"
     axes.plot(mismatch.step, 3, "X", color=INK, markersize=9, label=fails)
-    return f"{caption} The cross marks the first check that failed, at step {mismatch.step:,}."
+    share = np.float64(abs(mismatch.value - mismatch.expected)) / mismatch.allowance
+    return (
+        f"{caption} The cross marks the first failure: at step {mismatch.step:,} of "
+        f"{mismatch.where}, the {mismatch.check} used {share:.2g} allowances."
+    )
 
 
 def drift(result: Comparison, axes: Axes) -> str:

@@ -74,7 +74,9 @@ def log_with_zero(axes: Axes, floor: float, top: float) -> None:
     stride = ceil((high - low + 1) / 6)
     axes.set_yscale("symlog", linthresh=10.0**low, linscale=0.8 * stride)
     ticks = [0, *(10.0**power for power in range(low, high + 1) if power % stride == 0)]
-    axes.set_yticks(ticks, [power_of_ten(tick) for tick in ticks])
+    axes.set_yticks(ticks)
+    axes.set_yticks([], minor=True)
+    axes.yaxis.set_major_formatter(lambda value, _: power_of_ten(value))
     axes.set_ylim(-0.4 * 10.0**low, 10.0**high)
 
 
@@ -90,7 +92,9 @@ def _draw(chart: Chart, sheet: Figure | SubFigure) -> str:
     with np.errstate(all="ignore"):  # a diverged run is drawn as far as it is finite
         caption = chart(axes)
     if axes.get_xscale() == "linear" and axes.xaxis.isDefault_majloc:
-        axes.locator_params("x", nbins=5, steps=[1, 2, 5, 10])  # or long numbers would touch
+        low, high = axes.get_xlim()
+        needs_digits = high - low < abs(high) / 1e4  # and long numbers would touch
+        axes.locator_params("x", nbins=2 if needs_digits else 5, steps=[1, 2, 5, 10])
     _shorten_numbers(axes.xaxis, *axes.get_xlim())
     _shorten_numbers(axes.yaxis, *axes.get_ylim())
     if widths := [len(name) + 6 for name in axes.get_legend_handles_labels()[1]]:

@@ -49,6 +49,7 @@ def edge_on(shown: Shown, axes: Axes) -> str:
     deciding = slopes if len(slopes) == 1 else slopes[1:] - slopes[0]
     # Two classes need one direction. The other is then the data's widest, at right angles to it.
     plane = np.linalg.qr(np.vstack([deciding, principal_directions(standard)])[:2].T).Q.T
+    plane[0] *= np.copysign(1, plane[0] @ deciding[0])  # the second class lies to the right
     _draw_boundary(shown, standard @ plane.T, lambda points: mean + points @ plane * sd, axes)
     second = "second deciding direction" if len(deciding) == 2 else "widest other direction"
     label(axes, "Decision boundary", "deciding direction (standard deviations)", second)
@@ -68,8 +69,11 @@ def confusion(shown: Shown, axes: Axes) -> str:
         axes.set_yticks(range(len(names)), names)
         for row, column in np.argwhere(counts):
             colour = "white" if counts[row, column] > counts.max() / 2 else INK
-            axes.text(column, row, counts[row, column], ha="center", va="center", c=colour, size=8)
-    label(axes, "Confusion matrix", f"predicted {shown.target}", f"actual {shown.target}")
+            axes.text(
+                column, row, f"{counts[row, column]}", ha="center", va="center", c=colour, size=8
+            )
+    what = shown.target if len(names) <= MOST_NAMED else "class, numbered in order"
+    label(axes, "Confusion matrix", f"predicted {what}", f"actual {what}")
     return "No flat picture shows this boundary, so rows are counted: the diagonal has those right."
 
 

@@ -75,9 +75,10 @@ def _on_contours(fit: Fit, thetas: np.ndarray, loss: Loss, axes: Axes) -> str:
         origin = thetas[np.argmin(fit.history.loss[: len(thetas)])]
         _, sizes, directions = np.linalg.svd(thetas - origin, full_matrices=False)
         directions, names = directions[:2], ["θ along its main direction", "θ along its second"]
+        held = (sizes[:2] ** 2).sum() / (sizes**2).sum()
         caption += (
             f" θ has {thetas.shape[1]:,} entries, so this is a slice through the best θ, in the "
-            f"plane that holds {(sizes[:2] ** 2).sum() / (sizes**2).sum():.0%} of the path's spread."
+            f"plane that holds {held:.0%} of the path's spread."
         )
     path = (thetas - origin) @ directions.T
     middle = (path.min(axis=0) + path.max(axis=0)) / 2

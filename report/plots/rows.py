@@ -47,9 +47,12 @@ class Shown:
         return self.fit.predict_encoded(self.X)
 
 
-def dots(axes: Axes, x: np.ndarray, y: np.ndarray, series: int = 0, name: str = "") -> None:
+def dots(
+    axes: Axes, x: np.ndarray, y: np.ndarray, series: int = 0, name: str = "", among: int = 0
+) -> None:
+    """Draw points, smaller if they are many, or are `among` many."""
     style = series_style(series) | {"linestyle": "", "markeredgewidth": 0}
-    size, alpha = (4.5, 0.8) if len(x) < 250 else (3.2, 0.55)
+    size, alpha = (4.5, 0.8) if max(len(x), among) < 400 else (3.2, 0.6)
     axes.plot(x, y, markersize=size, alpha=alpha, label=name, **style)
 
 
@@ -57,7 +60,8 @@ def groups(axes: Axes, points: np.ndarray, group: np.ndarray, names: Sequence[ob
     """Draw each group of points in its own colour and shape, with a key if that stays small."""
     for number, name in enumerate(names):
         key = short(name) if len(names) <= len(COLOURS) else ""
-        dots(axes, points[group == number, 0], points[group == number, 1], number, key)
+        x, y = points[group == number].T
+        dots(axes, x, y, number, key, among=len(points))
 
 
 def span(values: np.ndarray, count: int, margin: float = 0.06) -> np.ndarray:

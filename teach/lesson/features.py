@@ -62,8 +62,8 @@ class Features:
 
 def try_features(material: Material) -> Features:
     data = material.data
-    least = fit(data, scale="whiten").loss
-    scalings = {name: _scaled(material, name, least) for name in SCALINGS if name != "auto"}
+    solved = fit(data, scale="whiten")
+    scalings = {name: _scaled(material, name, solved) for name in SCALINGS if name != "auto"}
     journeys = [_journey(material, name) for name in ("none", "max", "zscore")]
     raw, engineered = (
         fit(example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300)
@@ -76,12 +76,13 @@ def try_features(material: Material) -> Features:
     return Features(scalings, journeys, (raw, engineered), is_training, degrees)
 
 
-def _scaled(material: Material, name: str, least: float) -> Scaled:
+def _scaled(material: Material, name: str, solved: Fit) -> Scaled:
     run = fit(material.data, scale=name, steps=STEPS)
-    avoidable = run.history.loss - least
-    sizes = np.linalg.svd(run.problem.units.root, compute_uv=False)
-    sizes = sizes[sizes > 1e-14 * sizes[0]]  # a direction that no row sees slows nothing down
-    return Scaled(run, avoidable / (avoidable[0] or 1), float(sizes[0] / sizes[-1]) ** 2)
+    avoidable = run.history.loss - solved.loss
+    # A direction that no row sees slows nothing down, and whitening has counted the others.
+    seen = np.linalg.matrix_rank(solved.problem.units.root)
+    sizes = np.linalg.svd(run.problem.units.root, compute_uv=False)[:seen]
+    return Scaled(run, avoidable / (avoidable[0] or 1), float(np.linalg.cond(np.diag(sizes**2))))
 
 
 def _journey(material: Material, scale: str) -> Journey:

@@ -96,7 +96,7 @@ def z_score(values: np.ndarray) -> np.ndarray:
 def _number_instead(
     X: np.ndarray, names: Sequence[str], columns: list[int], labels: np.ndarray, target: str
 ) -> tuple[np.ndarray, str, list[int]]:
-    """Return a number to predict, its name and the columns left: a feature, if one can be spared."""
+    """Return a number to predict (a feature, if one can be spared), its name and the rest."""
     if len(columns) == 1:
         return labels == labels[0], f"{target} is {labels[0]}", columns
     first, *others = sorted(columns, key=lambda j: len(np.unique(X[:, j])) < 3)
