@@ -1,4 +1,7 @@
-"""The corpus that the checker was developed against. The labels are model-labelled."""
+"""The corpus that the checker was developed against. Its cases are model-labelled."""
+
+# scikit-learn declares too few types for this check to be right.
+# pyright: reportArgumentType=false
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -55,7 +58,9 @@ def _libraries() -> Iterator[Case]:
     yield Case("SciPy gammaln", lambda x: special.gammaln(x).sum(), special.digamma, abs(POINT))
     yield Case("SciPy jv", lambda x: special.jv(2, x).sum(), lambda x: special.jvp(2, x), 9 * POINT)
     yield Case("SciPy norm.cdf", lambda x: stats.norm.cdf(x).sum(), stats.norm.pdf, POINT)
-    yield Case("SciPy airy", lambda x: special.airy(x)[0].sum(), lambda x: special.airy(x)[1], POINT)
+    yield Case(
+        "SciPy airy", lambda x: special.airy(x)[0].sum(), lambda x: special.airy(x)[1], POINT
+    )
 
     for loss, y in [
         (sklearn_loss.HalfBinomialLoss(), LABELS),
@@ -128,7 +133,9 @@ def _scales() -> Iterator[Case]:
             POINT,
         )
     yield Case("steep exponential", lambda x: np.exp(x).sum(), np.exp, np.array([300, 301.5, 299]))
-    yield Case("unused entries", lambda x: wavy(x[:2]), lambda x: np.r_[wavy_gradient(x[:2]), 0, 0], POINT)
+    yield Case(
+        "unused entries", lambda x: wavy(x[:2]), lambda x: np.r_[wavy_gradient(x[:2]), 0, 0], POINT
+    )
     yield Case("one number", lambda x: np.tanh(x[0]), lambda x: np.cosh(x) ** -2, np.array([0.7]))
 
 
@@ -144,8 +151,15 @@ def _optima() -> Iterator[Case]:
 
 def _edges() -> Iterator[Case]:
     close = np.array([1e-7, -0.4, -3e-5, 1.2])
-    yield Case("near |x|'s kink", lambda x: abs(x).sum() + wavy(x), lambda x: np.sign(x) + wavy_gradient(x), close)
-    yield Case("near ReLU's kink", lambda x: np.maximum(x, 0) @ POINT, lambda x: (x > 0) * POINT, close)
+    yield Case(
+        "near |x|'s kink",
+        lambda x: abs(x).sum() + wavy(x),
+        lambda x: np.sign(x) + wavy_gradient(x),
+        close,
+    )
+    yield Case(
+        "near ReLU's kink", lambda x: np.maximum(x, 0) @ POINT, lambda x: (x > 0) * POINT, close
+    )
     signs = 2 * LABELS - 1
     yield Case(
         "hinge",
@@ -191,9 +205,20 @@ def _precision() -> Iterator[Case]:
         return logistic_gradient(single(w), single(X), single(LABELS))
 
     yield Case("float32, declared", loss32, gradient32, single(THETA), coarse=True)
-    yield Case("float32, hidden", lambda w: float(loss32(w)) / 3, lambda w: logistic_gradient(w) / 3, THETA, coarse=True)
+    yield Case(
+        "float32, hidden",
+        lambda w: float(loss32(w)) / 3,
+        lambda w: logistic_gradient(w) / 3,
+        THETA,
+        coarse=True,
+    )
     yield Case("float32 gradient", logistic, gradient32, THETA)
-    yield Case("float32 gradient, hidden", lambda w: logistic(w) / 3, lambda w: np.float64(gradient32(w)) / 3, THETA)
+    yield Case(
+        "float32 gradient, hidden",
+        lambda w: logistic(w) / 3,
+        lambda w: np.float64(gradient32(w)) / 3,
+        THETA,
+    )
     yield Case(
         "float32 loss, float64 penalty",
         lambda w: float(loss32(w)) + w @ w / 20,
@@ -248,20 +273,44 @@ def _student_mistakes() -> Iterator[Case]:
         ("sum for mean", mse, lambda w: 60 * slope(w), THETA, "scale"),
         ("m − 1 for m", mse, lambda w: slope(w) * 60 / 59, THETA, "scale"),
         ("log10 for log", lambda w: logistic(w) / np.log(10), logistic_gradient, THETA, "scale"),
-        ("1/m missing beside a penalty", ridge, lambda w: 60 * slope(w) + 0.1 * tail * w, THETA, "scale"),
+        (
+            "1/m missing beside a penalty",
+            ridge,
+            lambda w: 60 * slope(w) + 0.1 * tail * w,
+            THETA,
+            "scale",
+        ),
         ("ridge left out", ridge, slope, THETA, "missing_term"),
         ("ridge left out, at zero", ridge, slope, np.zeros(5), "missing_term"),
         ("small ridge left out", lambda w: ridge(w, 1e-5), slope, THETA, "missing_term"),
         ("lasso left out", lambda w: mse(w) + 0.05 * abs(w).sum(), slope, THETA, "missing_term"),
         ("intercept penalised", ridge, lambda w: slope(w) + 0.1 * w, THETA, "component"),
-        ("small entry wrong", lambda x: small @ x**2, lambda x: (2 - (small < 1)) * small * x, POINT, "component"),
+        (
+            "small entry wrong",
+            lambda x: small @ x**2,
+            lambda x: (2 - (small < 1)) * small * x,
+            POINT,
+            "component",
+        ),
         ("transposed", lambda W: np.sum(A * np.sin(W)), lambda W: (A * np.cos(W)).T, W, "permuted"),
         ("reversed", wavy, lambda x: wavy_gradient(x)[::-1], POINT, "permuted"),
-        ("π as 3.1416", lambda x: np.pi * wavy(x), lambda x: 3.1416 * wavy_gradient(x), POINT, "subtle"),
+        (
+            "π as 3.1416",
+            lambda x: np.pi * wavy(x),
+            lambda x: 3.1416 * wavy_gradient(x),
+            POINT,
+            "subtle",
+        ),
         ("σ′ left out", sigmoid_squares, logistic_gradient, THETA, "other"),
         ("product rule halved", lambda x: x @ np.sin(x), lambda x: x * np.cos(x), POINT, "other"),
-        ("ripple left out", lambda x: wavy(x) + np.sin(1e5 * x).sum() / 1e5, wavy_gradient, POINT, "other"),
+        (
+            "ripple left out",
+            lambda x: wavy(x) + np.sin(1e5 * x).sum() / 1e5,
+            wavy_gradient,
+            POINT,
+            "other",
+        ),
         ("column for vector", mse, lambda w: slope(w)[:, None], THETA, "shape"),
-        ("0 × log 0", wavy, lambda x: wavy_gradient(x) + [0, np.nan, 0, 0], POINT, "not_finite"),
+        ("a NaN entry", wavy, lambda x: wavy_gradient(x) * [1, np.nan, 1, 1], POINT, "not_finite"),
     ]:
         yield Case(name, f, grad, x, mistake)

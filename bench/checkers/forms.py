@@ -45,11 +45,24 @@ def _cases(k: float) -> Iterator[Case]:
         return lambda x, v: k * matrix(x) @ v
 
     yield Case("a number", np.arctan, lambda x: k / (1 + x * x), 3)
-    yield Case("a dict", lambda p: p["a"] * rosen(p["x"]), lambda p: {"a": k * rosen(p["x"]), "x": k * p["a"] * slope(p["x"])}, {"x": POINT, "a": 0.5})
+    yield Case(
+        "a dict",
+        lambda p: p["a"] * rosen(p["x"]),
+        lambda p: {"a": k * rosen(p["x"]), "x": k * p["a"] * slope(p["x"])},
+        {"x": POINT, "a": 0.5},
+    )
     yield Case("a list", lambda p: p[0] @ p[1], lambda p: [k * p[1], k * p[0]], [POINT, POINT**2])
-    yield Case("jac(t, y)", lambda t, y: t * y**2, lambda t, y: np.diag(2 * k * t * y), POINT, options={"args": (0.3,), "wrt": 1})
+    yield Case(
+        "jac(t, y)",
+        lambda t, y: t * y**2,
+        lambda t, y: np.diag(2 * k * t * y),
+        POINT,
+        options={"args": (0.3,), "wrt": 1},
+    )
     yield Case("value and gradient", lambda x: (rosen(x), k * slope(x)), True, POINT)
-    yield Case("a budget", rosen, lambda x: k * slope(x), np.tile(POINT, 50), options={"max_calls": 200})
+    yield Case(
+        "a budget", rosen, lambda x: k * slope(x), np.tile(POINT, 50), options={"max_calls": 200}
+    )
     yield Case("sparse", np.diff, lambda x: k * sparse.csr_array(np.diff(np.eye(3), axis=0)), POINT)
     yield Case("a JVP", slope, None, POINT, options={"jvp": product(optimize.rosen_hess)})
     yield Case("a VJP", slope, None, POINT, options={"vjp": product(optimize.rosen_hess)})

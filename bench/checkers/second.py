@@ -1,4 +1,7 @@
-"""A corpus written after the checker, on other problems. The labels are model-labelled."""
+"""A corpus written after the checker, on other problems. Its cases are model-labelled."""
+
+# scikit-learn and SciPy declare too few types for these checks to be right.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportCallIssue=false
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -56,8 +59,15 @@ def _summed(name: str, f: Any, slope: Any, x: Any, **more: Any) -> Case:
 
 def _scipy() -> Iterator[Case]:
     yield _summed("SciPy i0", special.i0, special.i1, [0.2, 7, 31])
-    yield _summed("SciPy digamma", special.digamma, lambda x: special.polygamma(1, x), [1e-4, -2.5, 90])
-    yield _summed("SciPy ndtri", special.ndtri, lambda p: 1 / stats.norm.pdf(special.ndtri(p)), [1e-9, 0.3, 0.9999])
+    yield _summed(
+        "SciPy digamma", special.digamma, lambda x: special.polygamma(1, x), [1e-4, -2.5, 90]
+    )
+    yield _summed(
+        "SciPy ndtri",
+        special.ndtri,
+        lambda p: 1 / stats.norm.pdf(special.ndtri(p)),
+        [1e-9, 0.3, 0.9999],
+    )
     yield _summed("SciPy gamma.cdf", stats.gamma(2.5).cdf, stats.gamma(2.5).pdf, [0.3, 2, 11])
     yield _summed("SciPy entr", special.entr, lambda p: -np.log(p) - 1, [1e-12, 0.1, 0.9])
     spline = interpolate.CubicSpline(TIMES, DECAY)
@@ -68,8 +78,15 @@ def _scipy() -> Iterator[Case]:
         lambda x: np.exp(-x * x) * [-1, 1],
         np.array([-0.4, 1.1]),
     )
-    yield Case("SciPy expm", lambda M: np.trace(linalg.expm(M)), lambda M: linalg.expm(M).T, rng.normal(size=(3, 3)))
-    yield Case("SciPy det", linalg.det, lambda M: linalg.det(M) * linalg.inv(M).T, rng.normal(size=(3, 3)))
+    yield Case(
+        "SciPy expm",
+        lambda M: np.trace(linalg.expm(M)),
+        lambda M: linalg.expm(M).T,
+        rng.normal(size=(3, 3)),
+    )
+    yield Case(
+        "SciPy det", linalg.det, lambda M: linalg.det(M) * linalg.inv(M).T, rng.normal(size=(3, 3))
+    )
     yield Case(
         "SciPy softmax Jacobian",
         special.softmax,
@@ -104,12 +121,17 @@ def _scikit_learn() -> Iterator[Case]:
         BETA / 3,
     )
     affinities = rng.dirichlet(np.ones(15)) / 2
-    yield from_pair("scikit-learn t-SNE", lambda y: _kl_divergence(y, affinities, 1, 6, 2), rng.normal(size=12))
+    yield from_pair(
+        "scikit-learn t-SNE", lambda y: _kl_divergence(y, affinities, 1, 6, 2), rng.normal(size=12)
+    )
     process = GaussianProcessClassifier(kernels.Matern([1.0, 1.0], nu=2.5), optimizer=None)
     process.fit(IRIS[50::4, :2], SPECIES[50::4])
     yield from_pair(
         "scikit-learn Gaussian process kernel",
-        lambda t: [k.sum(axis=(0, 1)) for k in process.kernel_.clone_with_theta(t)(IRIS[:9, :2], eval_gradient=True)],
+        lambda t: [
+            k.sum(axis=(0, 1))
+            for k in process.kernel_.clone_with_theta(t)(IRIS[:9, :2], eval_gradient=True)
+        ],
         np.array([-0.6, 0.3]),
     )
 
@@ -146,23 +168,75 @@ def _statsmodels() -> Iterator[Case]:
 def _awkward() -> Iterator[Case]:
     p = np.array([1.5, 0.5, 0.1])
     yield Case("decay", decay, decay_gradient, p)
-    yield Case("decay, in nanoseconds", lambda p: decay(p, TIMES * 1e-9), lambda p: decay_gradient(p, TIMES * 1e-9), p * [1, 1e9, 1])
-    yield Case("decay, in picoamps", lambda p: decay(p, y=DECAY * 1e-12), lambda p: decay_gradient(p, y=DECAY * 1e-12), p * [1e-12, 1, 1e-12])
-    yield Case("decay, loss of 1e10", lambda p: decay(p, y=DECAY * 1e5), lambda p: decay_gradient(p, y=DECAY * 1e5), p * [1e5, 1, 1e5])
+    yield Case(
+        "decay, in nanoseconds",
+        lambda p: decay(p, TIMES * 1e-9),
+        lambda p: decay_gradient(p, TIMES * 1e-9),
+        p * [1, 1e9, 1],
+    )
+    yield Case(
+        "decay, in picoamps",
+        lambda p: decay(p, y=DECAY * 1e-12),
+        lambda p: decay_gradient(p, y=DECAY * 1e-12),
+        p * [1e-12, 1, 1e-12],
+    )
+    yield Case(
+        "decay, loss of 1e10",
+        lambda p: decay(p, y=DECAY * 1e5),
+        lambda p: decay_gradient(p, y=DECAY * 1e5),
+        p * [1e5, 1, 1e5],
+    )
     yield Case("decay, offset 3e7", lambda p: decay(p) - 3e7, decay_gradient, p)
     clean = p[0] * np.exp(-p[1] * TIMES) + p[2]
-    yield Case("decay, perfect fit", lambda p: decay(p, y=clean), lambda p: decay_gradient(p, y=clean), p, typical=1)
+    yield Case(
+        "decay, perfect fit",
+        lambda p: decay(p, y=clean),
+        lambda p: decay_gradient(p, y=clean),
+        p,
+        typical=1,
+    )
     yield Case("decay, from zero", decay, decay_gradient, np.zeros(3))
     yield from_pair("ReLU network", network, rng.normal(0, 0.5, 25))
     hilbert = linalg.hilbert(8)
-    yield Case("Hilbert quadratic", lambda x: x @ hilbert @ x / 2 - x.sum(), lambda x: hilbert @ x - 1, rng.normal(0, 1e3, 8))
-    yield Case("near a tie in max", np.max, lambda x: 1.0 * (x == x.max()), np.array([2, 2 + 1e-8, -1]))
-    yield Case("near the tip of a cone", lambda x: 1 + linalg.norm(x), lambda x: x / linalg.norm(x), np.array([3e-6, -4e-6]))
-    yield _summed("near sqrt's edge", lambda x: np.sqrt(5 - x), lambda x: -0.5 / np.sqrt(5 - x), [5 - 1e-7, 1])
-    yield _summed("x^1.5 on its bound", lambda x: x**1.5 + x, lambda x: 1.5 * x**0.5 + 1, [0, 2], options={"bounds": (0, None)}, coarse=True)
+    yield Case(
+        "Hilbert quadratic",
+        lambda x: x @ hilbert @ x / 2 - x.sum(),
+        lambda x: hilbert @ x - 1,
+        rng.normal(0, 1e3, 8),
+    )
+    yield Case(
+        "near a tie in max", np.max, lambda x: 1.0 * (x == x.max()), np.array([2, 2 + 1e-8, -1])
+    )
+    yield Case(
+        "near the tip of a cone",
+        lambda x: 1 + linalg.norm(x),
+        lambda x: x / linalg.norm(x),
+        np.array([3e-6, -4e-6]),
+    )
+    yield _summed(
+        "near sqrt's edge", lambda x: np.sqrt(5 - x), lambda x: -0.5 / np.sqrt(5 - x), [5 - 1e-7, 1]
+    )
+    yield _summed(
+        "x^1.5 on its bound",
+        lambda x: x**1.5 + x,
+        lambda x: 1.5 * x**0.5 + 1,
+        [0, 2],
+        options={"bounds": (0, None)},
+        coarse=True,
+    )
     yield _summed("chirp", lambda x: np.cos(x**3), lambda x: -3 * x**2 * np.sin(x**3), [41.3, 97.7])
-    yield _summed("narrow peak far out", lambda x: np.exp(-(((x - 5e3) / 1e-3) ** 2)), lambda x: -2e6 * (x - 5e3) * np.exp(-(((x - 5e3) / 1e-3) ** 2)), 5e3 + np.array([4e-4, -1.1e-3]))
-    yield _summed("saturated sigmoids", special.expit, lambda z: special.expit(z) * special.expit(-z), [0.3, 45, -60, -1.9])
+    yield _summed(
+        "narrow peak far out",
+        lambda x: np.exp(-(((x - 5e3) / 1e-3) ** 2)),
+        lambda x: -2e6 * (x - 5e3) * np.exp(-(((x - 5e3) / 1e-3) ** 2)),
+        5e3 + np.array([4e-4, -1.1e-3]),
+    )
+    yield _summed(
+        "saturated sigmoids",
+        special.expit,
+        lambda z: special.expit(z) * special.expit(-z),
+        [0.3, 45, -60, -1.9],
+    )
 
     def atoms(x: Any) -> Any:
         x.shape = (-1, 3)  # reshapes its argument in place
@@ -179,15 +253,39 @@ def _awkward() -> Iterator[Case]:
 def _coarse() -> Iterator[Case]:
     p, single = np.array([1.5, 0.5, 0.1]), np.float32
     t, y = TIMES.astype(single), DECAY.astype(single)
-    yield Case("all float32", lambda p: decay(single(p), t, y), lambda p: decay_gradient(single(p), t, y), single(p), coarse=True)
-    yield Case("x cast to float32", lambda p: decay(np.float64(single(p))), decay_gradient, p * 1.1, coarse=True)
-    yield Case("float32 data, float64 sum", lambda p: np.log(float(decay(single(p), t, y))), lambda p: decay_gradient(p) / decay(p), p, coarse=True)
+    yield Case(
+        "all float32",
+        lambda p: decay(single(p), t, y),
+        lambda p: decay_gradient(single(p), t, y),
+        single(p),
+        coarse=True,
+    )
+    yield Case(
+        "x cast to float32",
+        lambda p: decay(np.float64(single(p))),
+        decay_gradient,
+        p * 1.1,
+        coarse=True,
+    )
+    yield Case(
+        "float32 data, float64 sum",
+        lambda p: np.log(float(decay(single(p), t, y))),
+        lambda p: decay_gradient(p) / decay(p),
+        p,
+        coarse=True,
+    )
     yield Case("only the gradient in float32", decay, lambda p: decay_gradient(single(p), t, y), p)
-    yield Case("printed to 6 digits", lambda p: float(f"{decay(p):.6g}"), decay_gradient, p, coarse=True)
+    yield Case(
+        "printed to 6 digits", lambda p: float(f"{decay(p):.6g}"), decay_gradient, p, coarse=True
+    )
     yield Case("offset 1e12", lambda p: decay(p) + 1e12, decay_gradient, p, coarse=True)
     yield Case(
         "ODE solved to 1e-8",
-        lambda k: integrate.solve_ivp(lambda t, y: -k * y, (0, 2), [1, 1], rtol=1e-8, atol=1e-12).y[:, -1].sum(),
+        lambda k: (
+            integrate.solve_ivp(lambda t, y: -k * y, (0, 2), [1, 1], rtol=1e-8, atol=1e-12)
+            .y[:, -1]
+            .sum()
+        ),
         lambda k: -2 * np.exp(-2 * k),
         np.array([0.7, 1.9]),
     )
@@ -208,20 +306,68 @@ def _slips() -> Iterator[Case]:
         ("log-likelihood for its negative", lambda p: -decay(p), decay_gradient, p, "sign"),
         ("the square's 2 lost", decay, lambda p: decay_gradient(p) / 2, p, "scale"),
         ("mean for sum", decay, lambda p: decay_gradient(p) / 30, p, "scale"),
-        ("degrees", lambda x: np.sin(np.radians(x)).sum(), lambda x: np.cos(np.radians(x)), 40 * v, "scale"),
+        (
+            "degrees",
+            lambda x: np.sin(np.radians(x)).sum(),
+            lambda x: np.cos(np.radians(x)),
+            40 * v,
+            "scale",
+        ),
         ("inner minus lost", decay, lambda p: decay_gradient(p) * [1, -1, 1], p, "component"),
         ("offset never updated", decay, lambda p: decay_gradient(p) * [1, 1, 0], p, "component"),
         ("ReLU mask forgotten", loss, lambda w: network(w, np.ones_like)[1], w, "component"),
-        ("weight decay left out", lambda w: loss(w) + 5e-5 * w @ w, lambda w: network(w)[1], w, "missing_term"),
-        ("prior left out", lambda v: np.cos(v).sum() + np.sum((v - 1) ** 2), lambda v: -np.sin(v), v, "missing_term"),
-        ("barrier left out", lambda p: decay(p) - 0.01 * np.log(p).sum(), decay_gradient, p, "missing_term"),
+        (
+            "weight decay left out",
+            lambda w: loss(w) + 5e-5 * w @ w,
+            lambda w: network(w)[1],
+            w,
+            "missing_term",
+        ),
+        (
+            "prior left out",
+            lambda v: np.cos(v).sum() + np.sum((v - 1) ** 2),
+            lambda v: -np.sin(v),
+            v,
+            "missing_term",
+        ),
+        (
+            "barrier left out",
+            lambda p: decay(p) - 0.01 * np.log(p).sum(),
+            decay_gradient,
+            p,
+            "missing_term",
+        ),
         ("column-major ravel", loss, column_major, w, "permuted"),
         ("inverse not transposed", lambda M: np.linalg.slogdet(M)[1], linalg.inv, M, "permuted"),
-        ("Jacobian transposed", lambda v: np.tanh(M @ v), lambda v: M.T / np.cosh(M @ v) ** 2, v, "permuted"),
-        ("epsilon in the gradient only", linalg.norm, lambda v: v / (linalg.norm(v) + 1e-4), v, "subtle"),
-        ("√(2/π) as 0.7979", lambda v: special.erf(v / 2**0.5).sum(), lambda v: 0.7979 * np.exp(-v * v / 2), v, "subtle"),
+        (
+            "Jacobian transposed",
+            lambda v: np.tanh(M @ v),
+            lambda v: M.T / np.cosh(M @ v) ** 2,
+            v,
+            "permuted",
+        ),
+        (
+            "epsilon in the gradient only",
+            linalg.norm,
+            lambda v: v / (linalg.norm(v) + 1e-4),
+            v,
+            "subtle",
+        ),
+        (
+            "√(2/π) as 0.7979",
+            lambda v: special.erf(v / 2**0.5).sum(),
+            lambda v: 0.7979 * np.exp(-v * v / 2),
+            v,
+            "subtle",
+        ),
         ("2Mv for (M + Mᵀ)v", lambda v: v @ M @ v, lambda v: 2 * M @ v, v, "other"),
         ("tanh′ taken at the input", lambda v: np.tanh(v).sum(), lambda v: 1 - v**2, v, "other"),
-        ("outer derivative only", lambda v: np.log(1 + v**2).sum(), lambda v: 1 / (1 + v**2), v, "other"),
+        (
+            "outer derivative only",
+            lambda v: np.log(1 + v**2).sum(),
+            lambda v: 1 / (1 + v**2),
+            v,
+            "other",
+        ),
     ]:
         yield Case(name, f, grad, x, mistake)

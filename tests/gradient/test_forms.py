@@ -30,8 +30,19 @@ def field_jacobian(x):
 
 @pytest.mark.parametrize(
     "x",
-    [0.7, 2, np.array(0.7), [1, 2], (0.5, 1.5), np.float32([0.1, 0.2]), np.arange(6).reshape(2, 3)]
-    + [np.asfortranarray(A / 7), (A / 7)[::-1, ::2], np.full((2, 1, 2), 0.4), X.astype(">f8")],
+    [
+        0.7,
+        2,
+        np.array(0.7),
+        [1, 2],
+        (0.5, 1.5),
+        np.float32([0.1, 0.2]),
+        np.arange(6).reshape(2, 3),
+        np.asfortranarray(A / 7),
+        (A / 7)[::-1, ::2],
+        np.full((2, 1, 2), 0.4),
+        X.astype(">f8"),
+    ],
 )
 def test_any_array(x):
     assert check_gradient(sines, np.cos, x).verdict == "correct"
@@ -89,7 +100,7 @@ def test_value_and_gradient_together(grad):
 )
 def test_jacobian(wrap):
     assert check_gradient(field, lambda x: wrap(field_jacobian(x)), X)
-    check = check_gradient(field, lambda x: wrap(field_jacobian(x) + [[0, 0, 1], [0, 0, 0]]), X)
+    check = check_gradient(field, lambda x: wrap(field_jacobian(x) + np.eye(2, 3, k=2)), X)
     assert [s.index for s in check.suspects] == [(0, 2)]
 
 

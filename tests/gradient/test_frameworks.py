@@ -56,8 +56,8 @@ def test_a_torch_function_of_two_inputs():
 
         @staticmethod
         def backward(ctx, u):
-            a, b = ctx.saved_tensors
-            return u * b, u * b
+            _, b = ctx.saved_tensors
+            return u * b, u * b  # the second should be u * a
 
     check = check_gradient(Product, x=(torch.tensor([1.5, 2.5]), torch.tensor([0.3, 0.7])))
     assert {s.name for s in check.suspects} == {"∂f[0]/∂x[1][0]", "∂f[1]/∂x[1][1]"}

@@ -1,9 +1,9 @@
 """Between the user's structure (a number, an array, or a dict, list or tuple) and a flat vector."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -93,9 +93,9 @@ def _leaves(example: Any, tree: Any, name: str, top: bool = True) -> Iterator[tu
     if not fits:
         found = f"the keys {list(tree)}" if isinstance(tree, Mapping) else "another structure"
         raise WrongShape(f"The gradient has the wrong shape: {name} is {expected}, not {found}.")
-    for key in cast(Iterable[Any], keys):
+    for key in keys:
         label = key if top and isinstance(key, str) else f"{name}[{key!r}]"
-        yield from _leaves(example[key], tree[key], label, top=False)
+        yield from _leaves(example[key], tree[key], label, top=False)  # pyright: ignore
 
 
 def _fill(example: Any, leaves: Iterator[Any]) -> Any:
