@@ -15,7 +15,7 @@ from ..core.dataset import Dataset
 from ..core.errors import InputError, unknown, whole_number
 from ..core.memory import require_memory
 from ..core.model import Model
-from ..core.models import MODELS, find_model
+from ..core.models import find_model
 from ..core.options import Options
 from ..core.problem import Problem, prepare
 from ..core.targets import match_target
@@ -34,8 +34,13 @@ class Preset(NamedTuple):
     features: tuple[int, ...]
 
 
-DEFAULT = Preset(tuple(MODELS), ("plain", "tuned", "compiled"), (100, 10_000, 300_000), (20,))
-QUICK = Preset(("linear", "mlp"), ("plain", "tuned"), (100, 50_000), (20,))
+DEFAULT = Preset(
+    models=("linear", "logistic", "softmax", "mlp"),
+    modes=("plain", "tuned", "compiled"),
+    rows=(300, 3_000, 30_000, 300_000),
+    features=(20,),
+)
+QUICK = DEFAULT._replace(models=("linear",), modes=("plain", "tuned"), rows=(300, 30_000, 300_000))
 
 
 class Contender(NamedTuple):

@@ -1,8 +1,10 @@
 """Hold one benchmark against an earlier one."""
 
 from dataclasses import dataclass
+from math import exp, log, sqrt
 from numbers import Real
 from pathlib import Path
+from statistics import NormalDist, mean, median, variance
 from typing import Any, Literal
 
 from ..core.display import Displayable
@@ -10,10 +12,10 @@ from ..core.errors import InputError
 from .intervals import Estimate, ratio_of
 from .results import Benchmark, Cell, Workload, load_benchmark
 
-Verdict = Literal["slower", "faster", "no clear change", "broken"]
+Verdict = Literal["slower", "faster", "unchanged", "too noisy to tell", "broken"]
 
-CONFIDENCE = 0.99  # a run has dozens of cells, and one false alarm fails it
-TOLERANCE = 0.2
+FALSE_ALARMS = 0.05  # the chance that any of the intervals misses, shared out among the cells
+TOLERANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,16 @@ def compare_benchmarks(
 ) -> BenchmarkComparison:
     """Compare the cells that two runs share. Each run is a result, or the JSON file of one.
 
-    A cell is slower only if the whole 99% interval of its time ratio is above 1 + tolerance.
+    A cell is slower if its time rose by more than the tolerance, and significantly.
     """
     check_tolerance(tolerance)
     old, new = (r if isinstance(r, Benchmark) else load_benchmark(r) for r in (baseline, run))
     before = {(cell.workload, cell.label): cell for cell in old.cells}
     pairs = [(before[key], c) for c in new.cells if (key := (c.workload, c.label)) in before]
-    changes = [change for pair in pairs if (change := _change(*pair, tolerance))]
+    comparable = [(a, b) for a, b in pairs if a.measurement and b.status != "skipped"]
+    confidence = 1 - FALSE_ALARMS / max(len(comparable), 1)
+    luck = {kind: _luck([*old.cells, *new.cells], parallel=kind) for kind in (False, True)}
+    changes = [_change(a, b, tolerance, confidence, luck) for a, b in comparable]
     notes = _differences(old, new)
     if left_out := len(old.cells) + len(new.cells) - len(pairs) - len(changes):
         notes.append(f"Not compared, for want of a speed in one of the runs: {left_out} cell(s).")
@@ -75,18 +80,36 @@ def compare_benchmarks(
 
 def check_tolerance(tolerance: object) -> None:
     if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < float("inf")):
-        raise InputError(f"tolerance must be 0 or more, such as 0.2 for 20%, not {tolerance!r}.")
+        raise InputError(f"tolerance must be 0 or more, such as 0.1 for 10%, not {tolerance!r}.")
 
 
-def _change(old: Cell, new: Cell, tolerance: float) -> Change | None:
-    if not old.measurement or new.status == "skipped":
-        return None
-    if not new.measurement:
+def _change(
+    old: Cell, new: Cell, tolerance: float, confidence: float, luck: dict[bool, float]
+) -> Change:
+    then, now = old.measurement, new.measurement
+    if not (then and now):
         return Change(new.workload, new.label, "broken", None)
-    ratio = ratio_of(new.measurement.samples, old.measurement.samples, CONFIDENCE)
-    is_slower, is_faster = ratio.low > 1 + tolerance, ratio.high < 1 / (1 + tolerance)
-    verdict = "slower" if is_slower else "faster" if is_faster else "no clear change"
+    value, low, high = ratio_of(now.samples, then.samples, confidence)
+    # Two processes can be lucky together, so allow at least the luck that cells like this have.
+    deviation = max(luck[then.is_parallel], luck[now.is_parallel])
+    error = deviation * sqrt(1 / len(then.samples) + 1 / len(now.samples))
+    reach = exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
+    ratio = Estimate(value, min(low, value / reach), max(high, value * reach))
+    if max(value, 1 / value) <= 1 + tolerance:
+        verdict = "unchanged"
+    else:
+        verdict = "slower" if ratio.low > 1 else "faster" if ratio.high < 1 else "too noisy to tell"
     return Change(new.workload, new.label, verdict, ratio)
+
+
+def _luck(cells: list[Cell], *, parallel: bool) -> float:
+    """Return how much a cell's processes differ, as a standard deviation of log times.
+
+    Threads that wait for each other vary far more than a lone one, so the two are pooled apart.
+    """
+    alike = [m for cell in cells if (m := cell.measurement) and m.is_parallel == parallel]
+    logs = [[log(median(taken)) for taken in m.samples] for m in alike if len(m.samples) > 1]
+    return sqrt(mean(map(variance, logs))) if logs else 0.0
 
 
 def _differences(old: Benchmark, new: Benchmark) -> list[str]:

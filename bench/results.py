@@ -66,7 +66,11 @@ class Measurement:
 
     @property
     def is_noisy(self) -> bool:
-        return self.step_seconds.spread > NOISY
+        return self.steps_per_second.spread > NOISY
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.cores > 1.1
 
     @property
     def startup_seconds(self) -> float:

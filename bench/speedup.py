@@ -110,8 +110,8 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, help="Samples of each loop.")] = 5,
 ) -> None:
     """Print µs per step in float64, then how many times faster each tuned mode is than its peer."""
-    names = _chosen("model", models, MODELS)
-    theirs, ours = _chosen("peer", peers, PEERS), _chosen("backend", backends, MODES)
+    names = chosen("model", models, MODELS)
+    theirs, ours = chosen("peer", peers, PEERS), chosen("backend", backends, MODES)
     paired = [backend for backend in ours if USUAL[backend] in theirs]
     _print_row("shape", "model", [*theirs, *ours, READ], ["best", *paired])
     rows = []
@@ -124,7 +124,7 @@ def main(
     print("", *conclusions(rows, paired), sep="\n")
 
 
-def _chosen(kind: str, text: str, choices: Iterable[str]) -> list[str]:
+def chosen(kind: str, text: str, choices: Iterable[str]) -> list[str]:
     for name in (names := text.split(",")):
         if name not in choices:
             raise unknown(kind, name, choices)
@@ -136,8 +136,12 @@ def _print_row(shape: str, model: str, times: list[str], gains: list[str]) -> No
     print(f"{shape:>14} {model:<8}", *figures, flush=True)
 
 
-if __name__ == "__main__":
+def run_script(command: Callable[..., None]) -> None:
     try:
-        typer.run(main)
+        typer.run(command)
     except TrigradError as error:
         raise SystemExit(f"Error: {error}") from None
+
+
+if __name__ == "__main__":
+    run_script(main)

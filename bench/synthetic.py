@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, whole_number
 from ..core.model import Model
 from ..core.models import MLP, ModelLike, find_model
 
@@ -23,7 +23,7 @@ class Shape(NamedTuple):
             rows, features = map(int, text.lower().replace("×", "x").split("x"))
         except ValueError:
             raise InputError(f"A shape is ROWSxFEATURES, such as 1000x10, not {text!r}.") from None
-        return cls(rows, features)
+        return cls(whole_number("rows", rows, 2), whole_number("features", features, 1))
 
     @property
     def safe_rate(self) -> float:

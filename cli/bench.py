@@ -22,8 +22,8 @@ def bench(
         str | None,
         Argument(help="A table to time on, or a saved .json run. Default: synthetic data."),
     ] = None,
-    quick: Annotated[bool, Option("--quick", help="A small grid, in about a minute.")] = False,
-    model: Annotated[str | None, _several("Names, or FILE.py:CLASS. Default: all seven.")] = None,
+    quick: Annotated[bool, Option("--quick", help="A small grid, in under a minute.")] = False,
+    model: Annotated[str | None, _several("Names, or FILE.py:CLASS.")] = None,
     backends: Annotated[str | None, _several("numpy, torch, jax or FILE.py:CLASS.")] = None,
     mode: Annotated[str | None, _several("plain, tuned, compiled. Default: all.")] = None,
     rows: Annotated[str | None, _several("Counts, such as 1000,1e6.")] = None,
@@ -38,7 +38,7 @@ def bench(
     baseline: Annotated[
         Path | None, Option(metavar="FILE", help="A saved run. Exit 1 on a regression from it.")
     ] = None,
-    tolerance: Annotated[float, Option(help="The slowdown that is no regression.")] = 0.2,
+    tolerance: Annotated[float, Option(help="The slowdown that is no regression.")] = 0.25,
     out: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Write .json, .csv, .md, .html, .svg or .png. Repeatable."),

@@ -14,6 +14,7 @@ from ..bench.results import Benchmark, Workload
 from ..core.errors import InputError
 from .bench_summary import shared_settings
 from .figures import BACKENDS, backend_style, figure, panel, styled
+from .summary import _amount
 
 MOST_PANELS = 24
 _DASHES = {"plain": "--", "compiled": ":"}
@@ -82,8 +83,8 @@ def _draw_scaling(axes: Axes, run: Benchmark, axis: Axis, sizes: list[Workload])
     fixed = f"{first.features:,} features" if axis == "rows" else f"{first.rows:,} rows"
     axes.set_xlabel(f"{axis} ({fixed})")
     measured = [getattr(size, axis) for size in sizes]
-    if len(measured) <= 3:
-        axes.set_xticks(measured, [f"{size:,}" for size in measured])
+    if len(measured) <= 4:
+        axes.set_xticks(measured, [_amount(size) for size in measured])
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_title(
         first.model + ("" if shared_settings(run) else f"\n{first.settings}"), fontsize=10

@@ -80,22 +80,12 @@ def changes(comparison: BenchmarkComparison) -> Summary:
     rows = [
         [f"{title(c.workload, comparison.run)}, {c.label}", *_ratio(c), c.verdict]
         for c in comparison.changes
-        if c.verdict != "no clear change"
+        if c.verdict != "unchanged"
     ]
     summary: Summary = [Line("Baseline", comparison.baseline.started)]
     summary += [Line("Note", note, "warning") for note in comparison.notes]
-    summary += [Grid(["cell", "time", "99% interval", "verdict"], rows)] if rows else []
-    compared = _count(len(comparison.changes), "cell")
-    if not comparison.changes:
-        verdict = "The runs share no timed cell. Use the same options for both.", "warning"
-    elif comparison.regressions:
-        verdict = f"REGRESSION in {len(comparison.regressions)} of {compared}.", "bad"
-    else:
-        verdict = (
-            f"No regression: none of {compared} is clearly over {comparison.tolerance:.0%} slower.",
-            "good",
-        )
-    return [*summary, Line("Change", *verdict)]
+    summary += [Grid(["cell", "time", "interval", "verdict"], rows)] if rows else []
+    return [*summary, _verdict(comparison)]
 
 
 def title(workload: Workload, run: Benchmark) -> str:
@@ -108,11 +98,21 @@ def shared_settings(run: Benchmark) -> str | None:
     return settings.pop() if len(settings) == 1 else None
 
 
+def _verdict(comparison: BenchmarkComparison) -> Line:
+    compared = _count(len(comparison.changes), "cell")
+    if not comparison.changes:
+        return Line("Change", "The runs share no timed cell. Give both the same options.", "bad")
+    if comparison.regressions:
+        return Line("Change", f"REGRESSION in {len(comparison.regressions)} of {compared}.", "bad")
+    limit = f"{comparison.tolerance:.0%}"
+    return Line("Change", f"No regression: none of {compared} is clearly {limit} slower.", "good")
+
+
 def _figures(m: Measurement, workload: Workload) -> list[str]:
     speed = m.steps_per_second
     return [
         _speed(m),
-        f"{m.step_seconds.spread:.0%}",
+        f"{speed.spread:.0%}",
         _amount(speed.value * workload.rows),
         *(f"{taken:.2f}" for taken in (m.import_seconds, m.setup_seconds, m.compile_seconds)),
         f"{m.peak_bytes / 1e6:,.0f}",
