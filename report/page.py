@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from latex2mathml.converter import convert
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -34,10 +34,12 @@ def asset(name: str) -> Markup:
 
 def framed(page: str, title: str) -> str:
     """Wrap a page for a notebook, so that its styles and scripts stay inside it."""
-    return Markup(
-        '<div><iframe title="{}" srcdoc="{}" sandbox="allow-scripts" '
+    # Without a base, a link to "#part" would load the notebook's own address into the frame.
+    page = str(page).replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return (
+        f'<div><iframe title="{escape(title)}" srcdoc="{escape(page)}" sandbox="allow-scripts" '
         'style="width: 100%; height: 44rem; border: 1px solid #ccc"></iframe></div>'
-    ).format(title, str(page))
+    )
 
 
 @cache

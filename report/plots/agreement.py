@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...teach.lesson.walks import relative_gap
 from ...verify.compare import Comparison
 from ..figures import GREY, INK, backend_style
 from .chart import label, log_with_zero, short, sparse_markers, step_axis
@@ -41,15 +42,13 @@ def gradient_gap(result: Comparison, axes: Axes) -> str:
 def drift(result: Comparison, axes: Axes) -> str:
     """Each backend's own θ against the leader's, at every step that both recorded."""
     leader = result.fits[result.leader].history
-    sizes = np.maximum.accumulate(np.abs(leader.theta).max(axis=1))
     eps, largest = float(np.finfo(leader.theta.dtype).eps), 0.0
     step_axis(axes, int(leader.steps[-1]))
     for turn, (name, fit) in enumerate(result.fits.items()):
         if name == result.leader:
             continue
         steps, ours, theirs = np.intersect1d(leader.steps, fit.history.steps, return_indices=True)
-        gap = np.abs(leader.theta[ours] - fit.history.theta[theirs]).max(axis=1)
-        gap = np.fmax.accumulate(gap / np.where(sizes[ours] > 0, sizes[ours], 1))
+        gap = np.fmax.accumulate(relative_gap(fit.history.theta[theirs], leader.theta[ours]))
         style = sparse_markers(backend_style(name, turn), len(steps), turn)
         axes.plot(steps, gap, label=short(name), linewidth=1.2, **style)
         largest = max(largest, float(gap[np.isfinite(gap)].max()))
@@ -67,8 +66,9 @@ def speed(result: Comparison, axes: Axes) -> str:
     for turn, (name, fit) in enumerate(result.fits.items()):
         if fit.timing and (rate := fit.timing.steps_per_second):
             bar = axes.barh(short(name), rate, 0.6, color=backend_style(name, turn)["color"])
-            axes.bar_label(bar, [f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"], padding=3)
+            rounded = float(f"{rate:.3g}")
+            axes.bar_label(bar, [f"{rounded:,.9g}"], padding=3)
     axes.invert_yaxis()
-    axes.margins(x=0.3)
+    axes.margins(x=0.35)
     label(axes, "Speed", "steps per second", "backend")
     return "Each backend's steady rate on this machine, after any compiling."

@@ -99,7 +99,12 @@ def _draw(chart: Chart, sheet: Figure | SubFigure) -> str:
     _shorten_numbers(axes.yaxis, *axes.get_ylim())
     if widths := [len(name) + 6 for name in axes.get_legend_handles_labels()[1]]:
         columns = len(widths) if sum(widths) < 60 else max(1, 60 // max(widths))
-        spacing = {"columnspacing": 1.1, "handletextpad": 0.4, "borderpad": 0, "labelspacing": 0.2}
+        spacing = {
+            "columnspacing": 1.1,
+            "handletextpad": 0.4,
+            "borderpad": 0.3,
+            "labelspacing": 0.2,
+        }
         sheet.legend(
             loc="outside lower center", ncols=columns, fontsize=9, frameon=False, **spacing
         )

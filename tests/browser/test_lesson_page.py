@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from trigrad.cli.main import app
+from trigrad.report.page import framed
 
 X_NAME, Y_NAME = "</script><img src=x>", "$y_{$ --> <b>"
 X = np.array([0.0, 0, 1, 1, 2, 2, -1, 3])  # round enough that the lesson keeps its units
@@ -102,6 +103,16 @@ def test_the_best_slope_puts_the_moving_dot_on_the_star(page):
     )
     for edge, size in (("x", "width"), ("y", "height")):
         assert dot[edge] + dot[size] / 2 == pytest.approx(star[edge] + star[size] / 2, abs=2)
+
+
+def test_the_page_still_works_in_a_notebooks_frame(open_page, file, tmp_path):
+    notebook = tmp_path / "notebook.html"
+    cell = framed(file.read_text(encoding="utf-8"), "Lesson")
+    notebook.write_text(f'<meta charset="utf-8">{cell}', encoding="utf-8")
+    frame = open_page(notebook).frames[1]
+    frame.get_by_role("link", name="Gradient descent").click()
+    press(frame, "Step")
+    assert word(frame, "frame") == "1"
 
 
 def test_column_names_stay_text(page):
