@@ -13,7 +13,12 @@ _HOMES = {
     "backends.fit": ["fit", "make_trainer"],
     "verify.compare": ["Comparison", "compare"],
     "verify.gradient": ["GradientCheck", "assert_gradient", "check_gradient"],
+    "bench.harness": ["benchmark"],
+    "teach.explain": ["Explanation", "explain"],
+    "teach.exercises": ["exercise"],
+    "teach.lesson": ["Lesson", "lesson"],
 }
+__all__ = [name for names in _HOMES.values() for name in names]  # pyright: ignore
 
 
 def __getattr__(name: str) -> Any:
@@ -21,3 +26,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"trigrad.{home}"), name)
     raise AttributeError(f"module 'trigrad' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

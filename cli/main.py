@@ -2,11 +2,17 @@
 
 import os
 import sys
-from importlib import import_module
 
 import typer
 
 from ..core.errors import TrigradError
+from .bench import bench
+from .check import check
+from .compare import compare
+from .exercise import exercise
+from .explain import explain
+from .fit import fit
+from .lesson import lesson
 
 BAD_INPUT = 2
 
@@ -17,13 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
-for name in ("compare", "fit", "check", "bench", "explain", "lesson", "exercise"):
-    try:
-        module = import_module(f".{name}", __package__)
-    except ModuleNotFoundError:
-        continue
-    app.command(name)(getattr(module, name))
+for command in (compare, fit, check, bench, explain, lesson, exercise):
+    app.command()(command)
 
 
 def main() -> None:

@@ -79,7 +79,8 @@ class Reference:
             if number % 2 == 0:
                 signs = _signs(theta, rng)
             # Zeros move too: θ = 0 can lie on a kink, where either side's slope is fair.
-            nudge = (-1) ** number * signs * (4 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            # θ moves further than X, so that the two cannot cancel where θ is a row of X.
+            nudge = (-1) ** number * signs * (6 * eps * np.abs(theta) + eps**2 * (theta == 0))
             noise = np.maximum(noise, np.abs(gradient(theta + nudge, *rows) - exact))
         size = np.fmax(self._term_size(gradient, theta), np.abs(exact))
         later = self._objective.model.split(theta, self.design.columns)[1:]
