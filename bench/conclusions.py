@@ -100,12 +100,8 @@ def crossovers(run: Benchmark) -> list[Crossover]:
                 winners = [(size, winner(fields[size], league)) for size in sizes]
                 clear = [(size, won.fastest) for size, won in winners if won and not won.tied]
                 for (small, before), (large, after) in pairwise(clear):
-                    if before != after and after in fields[small] and before in fields[large]:
-                        # Where the two cross, as straight lines on log-log axes.
-                        ahead = log(_lead(fields[small], before, after))
-                        behind = log(_lead(fields[large], after, before))
-                        low, high = getattr(small, axis), getattr(large, axis)
-                        size = low * (high / low) ** (ahead / (ahead + behind))
+                    between = {getattr(w, axis): fields[w] for w in sizes if small <= w <= large}
+                    if before != after and (size := _crossing(between, before, after)):
                         found.append(Crossover(league, axis, small, before, after, size))
     return found
 
@@ -116,6 +112,16 @@ def series(workloads: list[Workload], axis: Axis) -> list[list[Workload]]:
     for workload in workloads:
         groups[workload._replace(**{axis: 0})].append(workload)
     return [sorted(group) for group in groups.values()]
+
+
+def _crossing(fields: dict[int, Field], before: str, after: str) -> float | None:
+    """Return the size at which two speeds cross, as straight lines on log-log axes."""
+    both = {size: field for size, field in fields.items() if {before, after} <= set(field)}
+    leads = [(size, log(_lead(field, before, after))) for size, field in both.items()]
+    for (small, ahead), (large, behind) in pairwise(leads):
+        if ahead > 0 >= behind:
+            return small * (large / small) ** (ahead / (ahead - behind))
+    return None
 
 
 def _is_faster(one: Measurement, other: Measurement) -> bool:

@@ -20,7 +20,8 @@ from ..backends.lookup import MODES, find_backend
 from ..core.errors import MissingFramework
 from ..core.models import MODELS
 from ..core.timing import seconds
-from ..verify import compare as comparing
+from ..verify.compare import compare
+from ..verify.crosscheck import CrossCheck
 from .machine import peak_bytes
 from .sampling import wait_until_idle
 from .speedup import chosen, interleaved, run_script
@@ -91,10 +92,10 @@ def cross_check(shape: Shape, models: list[str]) -> Iterator[str]:
         model, checking = benchmark_model(name), []
         X, y = synthetic(model, shape)
         stages = ("__init__", "before", "after")
-        clocked = {s: _clocked(getattr(comparing.CrossCheck, s), checking) for s in stages}
-        with patch.multiple(comparing.CrossCheck, **clocked):
+        clocked: Any = {s: _clocked(getattr(CrossCheck, s), checking) for s in stages}
+        with patch.multiple(CrossCheck, **clocked):
             began = perf_counter()
-            result = comparing.compare(X, y, model=model, steps=100, timed=False)
+            result = compare(X, y, model=model, steps=100, timed=False)
             rest = perf_counter() - began - sum(checking)
         yield (
             f"{name} ({result.verdict}): the check adds {sum(checking):.2f} s to {rest:.2f} s, "

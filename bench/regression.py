@@ -120,8 +120,10 @@ def _differences(old: Benchmark, new: Benchmark) -> list[str]:
     for name, version in now.versions.items():
         if then.versions.get(name, version) != version:
             notes.append(f"{name} went from {then.versions[name]} to {version}.")
-    if old.kernels() != new.kernels():
-        notes.append(f"The kernels were {old.kernels()}, and are now {new.kernels()}.")
+    was, kernels = old.kernels(), new.kernels()
+    for backend in kernels:
+        if was.get(backend, kernels[backend]) != kernels[backend]:
+            notes.append(f"{backend}'s kernels went from {was[backend]} to {kernels[backend]}.")
     if old.data != new.data:
         notes.append(f"The data was {old.data}, and is now {new.data}.")
     return notes

@@ -141,9 +141,8 @@ class Benchmark(Displayable):
             for workload, cells in self.by_workload().items()
         }
 
-    def kernels(self) -> str:
-        found = (cell.measurement.kernels for cell in self.cells if cell.measurement)
-        return ", ".join(sorted(set(found))) or "unknown"
+    def kernels(self) -> dict[str, str]:
+        return {cell.backend: cell.measurement.kernels for cell in self.cells if cell.measurement}
 
     def to_dict(self) -> dict[str, Any]:
         cells = [cell.to_dict() for cell in self.cells]

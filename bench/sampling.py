@@ -29,6 +29,9 @@ class Sampler:
         used = process_time()
         taken = seconds(partial(self._run, self.steps))
         used = process_time() - used
+        if taken < self._at_least / 2:  # a stall misled the calibration
+            self.steps = 0
+            return self.sample()
         self._outlasts_cache = taken / self.steps > self._at_least
         return Sample(taken / self.steps, used / taken)
 

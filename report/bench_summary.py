@@ -20,7 +20,7 @@ def conditions(run: Benchmark) -> list[Line]:
     return [
         Line("Machine", str(run.machine)),
         Line("Software", versions),
-        Line("Kernels", run.kernels()),
+        Line("Kernels", "; ".join(map(": ".join, run.kernels().items())) or "unknown"),
         Line("Data", "; ".join(filter(None, [run.data, shared_settings(run)]))),
         Line("Run", f"{run.started}: {_count(len(run.cells), 'cell')} in {run.seconds:.0f} s"),
     ]

@@ -15,10 +15,10 @@ def field(*cells):
 
 
 def test_a_sample_is_the_time_of_one_step(monkeypatch):
-    clock = [0.0]
+    clock, stalls = [0.0], [1.0]  # the first call stalls, and must not set the length of a sample
 
     def run(steps):
-        clock[0] += 0.003 * steps
+        clock[0] += 0.003 * steps + (stalls.pop() if stalls else 0)
 
     monkeypatch.setattr("trigrad.core.timing.perf_counter", lambda: clock[0])
     sampler = sampling.Sampler(run, at_least=0.02)
