@@ -32,19 +32,29 @@ def diagnose(
     rows: int | None = None,
     names: Sequence[str] | Callable[[int], str] | None = None,
     blocks: Mapping[str, np.ndarray] | None = None,
+    symbol: str = "x",
 ) -> Diagnosis:
     """Explain why `claimed` is further than `allowance` from `true`, the gradient at `x`.
 
     The four arrays are flat, or have one row for each point at which the gradient was compared.
     An infinite allowance marks an entry that was not measured. `rows` is the number of data
     rows, `names` names the entries, and `blocks` gives each named part's flat indices, in the
-    part's own shape.
+    part's own shape. `symbol` is what a formula calls the point, such as θ for a model.
     """
     claimed, true, allowance, x = np.broadcast_arrays(*np.atleast_2d(claimed, true, allowance, x))
     name = names if callable(names) else names.__getitem__ if names else "entry {}".format
     with np.errstate(all="ignore"):
-        errors = _Errors(claimed, true, allowance, x, rows, name, blocks or {})
+        errors = _Errors(claimed, true, allowance, x, rows, name, blocks or {}, symbol)
         return next(filter(None, (rule(errors) for rule in _RULES)))
+
+
+def blocks_of(parts: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    """Return `diagnose`'s blocks, for a flat vector that holds parts of these shapes in turn."""
+    blocks, start = {}, 0
+    for name, shape in parts.items():
+        blocks[name] = np.arange(start, start + math.prod(shape)).reshape(shape)
+        start += math.prod(shape)
+    return blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +68,7 @@ class _Errors:
     rows: int | None
     name: Callable[[int], str]
     blocks: Mapping[str, np.ndarray]
+    symbol: str
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -113,14 +124,24 @@ class _Errors:
         c = self.fit(np.zeros_like(self.true), [self.claimed], where)
         return 1 / c[0] if c else None
 
+    def familiar_cause(self, factor: float, where: np.ndarray) -> str | None:
+        """Return the usual reason for a factor, if it is one that has a usual reason."""
+        for familiar, hint in _familiar_factors(self.rows):
+            if self.cured_by(self.claimed / math.copysign(familiar, factor), where):
+                return hint
+        return None
+
     def describe(self, entries: np.ndarray) -> str:
-        """Name some entries: by their block if they fill it, otherwise the first few."""
+        """Name some entries: by the blocks that they fill, then one by one, up to a few."""
+        named = []
         for block, indices in self.blocks.items():
-            if 1 < len(entries) == indices.size and np.isin(entries, indices).all():
-                return f"all of {block}"
-        named = [self.name(int(entry)) for entry in entries[:4]]
-        if len(entries) > 4:
-            named[3] = f"{len(entries) - 3:,} more"
+            if 1 < indices.size <= len(entries) and np.isin(indices, entries).all():
+                named.append(f"all of {block}")
+                entries = np.setdiff1d(entries, indices)
+        count = len(named) + len(entries)
+        named += [self.name(int(entry)) for entry in entries[:4]]
+        if count > 4:
+            named[3:] = [f"{count - 3:,} more"]
         return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
 
 
@@ -163,13 +184,15 @@ def _scale(errors: _Errors) -> Diagnosis | None:
     if factor is None:
         return None
     times = f"The gradient is {_digits(factor)} times the true one"
-    flipped = "the sign is flipped, and " if factor < 0 else ""
-    for familiar, hint in _familiar_factors(errors.rows):
-        if errors.cured_by(errors.claimed / math.copysign(familiar, factor), errors.measured):
-            return Diagnosis("scale", f"{times}: {flipped}{hint}.")
-    if abs(factor - 1) <= SUBTLE:
+    familiar = errors.familiar_cause(factor, errors.measured)
+    if not familiar and abs(factor - 1) <= SUBTLE:
         return Diagnosis("subtle", f"{times}: look for a rounded constant, or n − 1 for n.")
-    return Diagnosis("scale", f"{times}: {flipped}{_guess_at(abs(factor))}.")
+    return Diagnosis("scale", f"{times}: {_cause(factor, familiar)}.")
+
+
+def _cause(factor: float, familiar: str | None) -> str:
+    flipped = "the sign is flipped, and " if factor < 0 else ""
+    return flipped + (familiar or _guess_at(abs(factor)))
 
 
 def _familiar_factors(rows: int | None) -> Iterator[tuple[float, str]]:
@@ -214,7 +237,8 @@ def _rearranged(errors: _Errors) -> Diagnosis | None:
     """A whole block is in a familiar wrong order. This needs only a few entries measured."""
     if len(errors.culprits) < 2:
         return None
-    for block, indices in errors.blocks.items():
+    whole = {errors.symbol: np.arange(errors.x.shape[1])} if len(errors.blocks) > 1 else {}
+    for block, indices in (*errors.blocks.items(), *whole.items()):
         for order, how in _familiar_orders(indices):
             repaired = errors.claimed.copy()
             repaired[:, indices.ravel()] = errors.claimed[:, order.ravel()]
@@ -260,11 +284,35 @@ def _part_scaled(errors: _Errors) -> Diagnosis | None:
     elif errors.cured_by(-errors.claimed, errors.wrong):
         problem = "its sign is flipped there"
     elif factor := errors.factor(errors.wrong):
-        problem = f"there it is {_digits(factor)} times the true value"
+        cause = _cause(factor, errors.familiar_cause(factor, errors.wrong))
+        problem = f"there it is {_digits(factor)} times the true value; {cause}"
     else:
         return None
+    return _only_in(errors, problem)
+
+
+def _only_in(errors: _Errors, problem: str) -> Diagnosis:
     return Diagnosis(
         "component", f"The gradient is wrong only in {errors.describe(errors.culprits)}: {problem}."
+    )
+
+
+def _part_penalised(errors: _Errors) -> Diagnosis | None:
+    """A penalty reaches a few entries that the loss spares, or misses just one."""
+    single = len(errors.culprits) == 1
+    if errors.share_wrong > 0.5 or (_is_subtle(errors) and errors.factor(errors.wrong)):
+        return None
+    # Two close points would fit any story about one entry, unless they are measured finely.
+    if single and np.any((np.abs(errors.missing) < 1000 * errors.allowance)[errors.wrong]):
+        return None
+    c = errors.fit(errors.claimed, [errors.x], errors.wrong)
+    if not c or (c[0] > 0 and not single):
+        return None
+    term = f"{abs(c[0]):.4g}·{errors.symbol}"
+    if c[0] > 0:
+        return _only_in(errors, f"it lacks {term} there, the derivative of an L2 penalty")
+    return _only_in(
+        errors, f"it has an extra {term} there, so it penalises what the loss's L2 penalty spares"
     )
 
 
@@ -272,25 +320,26 @@ def _missing_term(errors: _Errors) -> Diagnosis | None:
     x, ones = errors.x, np.ones_like(errors.x)
     if len(errors.culprits) == 1 and errors.share_wrong < 1:
         return None
-    stories = [([x], "{:.4g}·x", "an L2 penalty (weight decay)")]
+    stories = [([x], "{:.4g}·{x}", "an L2 penalty (weight decay)")]
     if errors.share_wrong > 0.5:
-        stories.append(([np.sign(x)], "{:.4g}·sign(x)", "an L1 penalty (or a linear term)"))
+        stories.append(([np.sign(x)], "{:.4g}·sign({x})", "an L1 penalty (or a linear term)"))
     if errors.share_wrong > 0.5 and not _is_subtle(errors):
         stories += [
-            ([ones], "{:.4g}", "a term linear in x"),
-            ([1 / x], "{:.4g}/x", "a logarithm (a barrier or a log-variance)"),
-            ([x**2], "{:.4g}·x²", "a cubic term"),
-            ([x**3], "{:.4g}·x³", "a quartic term"),
-            ([x, ones], "{:.4g}·x {:+.4g}", "a penalty that is not centred on zero"),
-            ([x, np.sign(x)], "{:.4g}·x {:+.4g}·sign(x)", "an elastic-net penalty"),
+            ([ones], "{:.4g}", "a term linear in {x}"),
+            ([1 / x], "{:.4g}/{x}", "a logarithm (a barrier or a log-variance)"),
+            ([x**2], "{:.4g}·{x}²", "a cubic term"),
+            ([x**3], "{:.4g}·{x}³", "a quartic term"),
+            ([x, ones], "{:.4g}·{x} {:+.4g}", "a penalty that is not centred on zero"),
+            ([x, np.sign(x)], "{:.4g}·{x} {:+.4g}·sign({x})", "an elastic-net penalty"),
         ]
     for terms, formula, source in stories:
         # A penalty often spares some entries, such as the intercept: so fit only the wrong ones.
         if c := errors.fit(errors.claimed, terms, errors.wrong):
             place = f" in {errors.describe(errors.culprits)}" if errors.share_wrong < 1 else ""
+            term, source = (text.format(*c, x=errors.symbol) for text in (formula, source))
             return Diagnosis(
                 "missing_term",
-                f"Adding {formula.format(*c)}{place} would make the gradient right: the "
+                f"Adding {term}{place} would make the gradient right: the "
                 f"derivative of {source} is left out, or has the wrong weight.",
             )
     return None
@@ -302,10 +351,14 @@ def _scale_beside_penalty(errors: _Errors) -> Diagnosis | None:
     for penalty in (errors.x, spare_intercept):
         c = errors.fit(np.zeros_like(penalty), [errors.claimed, penalty], errors.measured)
         if c and len(errors.culprits) > 2 and c[0] and abs(1 / c[0] - 1) > SUBTLE:
+            factor, flipped = 1 / c[0], abs(c[0] + 1) < 1e-4
+            usual = (h for f, h in _familiar_factors(errors.rows) if abs(f * abs(c[0]) - 1) < 1e-5)
+            cause = "" if flipped else f"; {_cause(factor, next(usual, None))}"
             return Diagnosis(
-                "sign" if abs(c[0] + 1) < 1e-4 else "scale",
-                f"Apart from a penalty proportional to x, the gradient is {_digits(1 / c[0])} "
-                "times the true one: check the sign and the constant in front of the data term.",
+                "sign" if flipped else "scale",
+                f"Apart from a penalty proportional to {errors.symbol}, the gradient is "
+                f"{_digits(factor)} times the true one: check the "
+                f"{'sign' if flipped else 'constant'} in front of the data term{cause}.",
             )
     return None
 
@@ -334,10 +387,11 @@ def _component(errors: _Errors) -> Diagnosis | None:
     in_one_block = any(np.isin(culprits, indices).all() for indices in errors.blocks.values())
     if errors.share_wrong > 0.5 and not (in_one_block and _other_blocks_are_right(errors)):
         return None
-    return Diagnosis(
-        "component",
-        f"The gradient is wrong only in {errors.describe(culprits)}: derive that part again.",
-    )
+    # One point cannot show that an excess is proportional to x, but its sign can suggest it.
+    excess = np.all((errors.missing * errors.x < 0)[errors.wrong])
+    if excess and errors.wrong.sum() == 1 and "intercept" in errors.name(int(culprits[0])):
+        return _only_in(errors, "check that no penalty reaches it, then derive that part again")
+    return _only_in(errors, "derive that part again")
 
 
 def _other_blocks_are_right(errors: _Errors) -> bool:
@@ -361,6 +415,7 @@ _RULES = (
     _rearranged,
     _permuted,
     _part_scaled,
+    _part_penalised,
     _missing_term,
     _scale_beside_penalty,
     _subtle,

@@ -41,9 +41,7 @@ SOLUTIONS = {
 
 
 def blames_only(part):
-    """Match a hint that names one part of θ, as a whole or by its entries, and nothing else."""
-    entries = rf"({part}\[[^]]*\](, | and )?)+(\d+ more)?"
-    return rf"\(\w+\): The gradient is wrong (only )?in (all of {part}|{entries})(:|, and no )"
+    return rf"\(component\): The gradient is wrong only in all of {part}: "
 
 
 # The exercise, what is right, what students write in its place, and the hint that they need.
@@ -58,10 +56,11 @@ SLIPS = [
     ),
     ("squared-error", "len(y)", "(2 * len(y))", r"\(scale\).*2 from differentiating a square"),
     ("squared-error", "X.T @ ", "", r"\(shape\).*wrong shape"),
-    ("ridge", " + self.strength * shrunk", "", r"\(missing_term\).*L2 penalty"),
-    ("ridge", "* shrunk", "* theta", r"\(component\).*only in intercept"),
+    ("ridge", " + self.strength * shrunk", "", r"\(missing_term\).*·θ.*L2 penalty"),
+    ("ridge", "* shrunk", "* theta", r"\(component\).*only in intercept.*0.1351·θ.*spares"),  # 5/37
     ("ridge", "* shrunk", "* shrunk * len(y)", r"\(missing_term\).*wrong weight"),
     ("ridge", "X @ theta - y", "y - X @ theta", r"\(sign\).*in front of the data term"),
+    ("ridge", "X.T @ (X @ theta - y)", "X.T @ (X @ theta - y) * 37", r"\(scale\).*to θ.*37 rows"),
     ("logistic", "p - y", "y - p", r"\(sign\)"),
     ("logistic", " / len(y)", "", r"\(scale\).*the gradient is a sum"),
     ("logistic", "(p - y)", "((p - y) * p * (1 - p))", r"\(other\).*chain rule"),
@@ -72,14 +71,14 @@ SLIPS = [
     ("likelihood", "(dw, ds)", "(ds, dw)", r"\(permuted\).*values are right"),
     ("softmax", "P - y", "y - P", r"\(sign\)"),
     ("softmax", " / len(y)", "", r"\(scale\).*the gradient is a sum"),
-    ("softmax", "X.T @ (P - y)", "(P - y).T @ X", r"\(permuted\).*values are right"),
+    ("softmax", "X.T @ (P - y)", "(P - y).T @ X", r"\(permuted\).*W is transposed"),
     ("softmax", "axis=1", "axis=0", r"\(other\)"),
     ("network", " * (1 - A**2)", "", blames_only("W")),
     ("network", "(1 - A**2)", "(1 - np.tanh(A) ** 2)", blames_only("W")),
     ("network", "np.outer(dr, v)", "dr[:, None]", blames_only("W")),
-    ("network", "dr.sum()", "dr.mean()", r"\(component\).*only in b\b"),
+    ("network", "dr.sum()", "dr.mean()", r"\(component\).*only in b\b.*row count, 37"),
     ("network", "dW = X.T", "dW = 0 * X.T", r"\(component\).*W.*never filled in"),
-    ("network", "[dW, ", "[dW.T, ", r"\(permuted\).*values are right"),
+    ("network", "[dW, ", "[dW.T, ", r"\(permuted\).*W is transposed"),
     ("network", " / len(y)", "", r"\(scale\).*the gradient is a sum"),
 ]
 

@@ -47,7 +47,7 @@ def explain(surveys: list[Survey]) -> Diagnosis:
         entries = np.unique([f.line.entries.start for s in surveys for f in _on_axes(s)])
     tables = np.array([_table(survey, entries) for survey in surveys])
     claimed, true, allowance, x = tables.reshape(len(surveys), 4, -1).swapaxes(0, 1)
-    blocks = problem.inputs.blocks() if m == 1 else {}
+    blocks = problem.blocks if m == 1 else {}
     if m > 1 and len(entries) == n:
         blocks = {"the Jacobian": np.arange(m * n).reshape(m, n)}
 
@@ -55,7 +55,10 @@ def explain(surveys: list[Survey]) -> Diagnosis:
         output, column = divmod(element, len(entries))
         return label(problem, output, int(entries[column]))[0]
 
-    return diagnose(claimed, true, allowance, x, rows=problem.rows, names=name, blocks=blocks)
+    rows, symbol = problem.rows, problem.inputs.name
+    return diagnose(
+        claimed, true, allowance, x, rows=rows, names=name, blocks=blocks, symbol=symbol
+    )
 
 
 def _on_axes(survey: Survey) -> list[Finding]:

@@ -58,6 +58,8 @@ def _with_torch(
         raise CustomRule
 
     def pull(u: np.ndarray) -> np.ndarray:
+        if not value.requires_grad:  # f is cut off from x, as by `detach`
+            return np.zeros_like(x)
         with torch.inference_mode(False):
             cotangent = torch.tensor(u, dtype=value.dtype)
             (gradient,) = torch.autograd.grad(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -95,14 +96,25 @@ class Inquiry:
             if self._is_random(tries=3):  # two draws of a dropout mask can match by luck
                 return self._random()
         surveys = [guilty]
-        if guilty is here and not self.screened and len(here.x) <= FEW_ENTRIES:
-            surveys += filter(None, [next(self._surveys_nearby(here), None)])
+        if guilty is here:
+            surveys += self._second_opinion(here)
         diagnosis = explain(surveys)
         if self.screened or guilty.out_of_calls or len(guilty.faults) >= MOST_FAULTS:
             self.notes.append("Not every entry was visited, so there may be more suspects.")
         return self._result(
             "wrong", diagnosis.sentence, mistake=diagnosis.mistake, suspects=suspects(guilty)
         )
+
+    def _second_opinion(self, here: Survey) -> list[Survey]:
+        """Measure a few entries at another point, which tells a pattern from a coincidence."""
+        if not self.screened and len(here.x) <= FEW_ENTRIES:
+            return list(islice(self._surveys_nearby(here), 1))
+        entries = [fault.line.entry for fault in here.faults if fault.line.entry is not None]
+        with suppress(OutOfCalls):
+            if len(entries) == 1 and (near := next(neighbours(here), None)):
+                near.examine(near.axes(entries))
+                return [near]
+        return []
 
     def _weigh(self, here: Survey, near: Survey | None) -> GradientCheck:
         """Nothing is wrong. Is that because the gradient is right, or because we could not see?"""

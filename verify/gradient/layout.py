@@ -65,9 +65,6 @@ class Layout:
         label = part.name + (str(list(index)) if index else "")
         return self.labels[entry] if self.labels else label, index
 
-    def blocks(self) -> dict[str, np.ndarray]:
-        return {p.name: np.arange(p.span.start, p.span.stop).reshape(p.shape) for p in self.parts}
-
 
 def is_branch(tree: Any) -> bool:
     """Tell a container of arrays from an array. A plain list of numbers is an array."""
@@ -116,7 +113,9 @@ def real_array(value: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers. {error}") from error
+        raise InputError(
+            f"{name} must be an array of real numbers, such as float64 or float32. {error}"
+        ) from error
     if array.dtype.kind == "c":
         raise InputError(
             f"{name} is complex, and only real derivatives can be checked. "

@@ -38,7 +38,12 @@ def check_model(
 
     rows = f"{len(X):,} rows of {data.source}" if request.args else f"{ROWS} made-up rows"
     notes = [f"Checked on {rows}.", *data.notes]
-    request = replace(request, f=model.loss, x=theta, args=(X, y), names=names)
+    parts = model.parts(problem.design.columns, problem.design.outputs)
+    if list(parts.values()) == [theta.shape]:  # a lone vector needs no second name
+        parts = None
+    request = replace(
+        request, f=model.loss, x=theta, args=(X, y), names=names, parts=parts, symbol="θ"
+    )
     if request.derivatives or model.has_gradient:
         result = check(request if request.derivatives else replace(request, grad=model.gradient))
     else:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
+from ..diagnosis import blocks_of
 from .autodiff import pullback
 from .bounds import read_bounds
 from .calling import Budget, Dialect, OutOfCalls, UserFunction, library_of, parameters_of
@@ -30,7 +31,7 @@ class Problem:
 
     def __init__(self, request: Request, budget: Budget, rng: np.random.Generator) -> None:
         self.request, self.budget, self.rng = request, budget, rng
-        self.inputs = Layout(request.x, _name_of_x(request), request.names)
+        self.inputs = Layout(request.x, request.symbol or _name_of_x(request), request.names)
         self.x = self.inputs.flatten(request.x)
         _check_point(self.x, self.inputs)
         lower, upper = read_bounds(request.bounds, self.inputs, self.x)
@@ -61,7 +62,12 @@ class Problem:
     @property
     def rows(self) -> int | None:
         """A guess at the number of data rows: the length of the first array among the extras."""
-        return next((len(arg) for arg in self.request.args if getattr(arg, "ndim", 0)), None)
+        return next((arg.shape[0] for arg in self.request.args if getattr(arg, "ndim", 0)), None)
+
+    @property
+    def blocks(self) -> dict[str, np.ndarray]:
+        """The flat indices of each named part of x, in the part's own shape."""
+        return blocks_of(self.request.parts or {p.name: p.shape for p in self.inputs.parts})
 
     def first_jacobian(self) -> Jacobian:
         """Work out how the derivative is to be had, and return it at x."""

@@ -1,6 +1,6 @@
 """What the user asked to have checked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -23,6 +23,8 @@ class Request:
     wrt: int = 0
     bounds: Any = None
     names: Sequence[str] | None = None  # for the entries of a flat x
+    parts: Mapping[str, tuple[int, ...]] | None = None  # the shapes that a flat x is cut into
+    symbol: str | None = None  # for x, in place of f's own word
     library: str | None = None  # whose arrays to give f, where f would take any
 
     @property
