@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from trigrad.verify.diagnosis import diagnose
+from trigrad.verify.diagnosis import blocks_of, diagnose
 
 X = np.array([0.7, -1.3, 2.1, 0.4, -0.9, 1.6])
 TRUE = np.array([3.0, -0.2, 1.1, 7.5, -4.2, 0.05])
@@ -31,6 +31,8 @@ FIRST = np.arange(6) == 0
         (TRUE[::-1], "permuted", "wrong order"),
         (TRUE * ~FIRST, "component", "only in a: it is zero"),
         (TRUE * [1, 1, 1, 1, 1, -1], "component", "only in f: its sign"),
+        (TRUE / np.where(FIRST, 5000, 1), "component", "row count, 5,000, once too often"),
+        (TRUE + 0.3 * X * [1, 1, 0, 0, 0, 0], "component", "a and b: it has an extra 0.3·x"),
         (TRUE + 0.37 * FIRST, "component", "only in a"),
         (np.where(FIRST, np.nan, TRUE), "not_finite", "NaN in a"),
         (0 * TRUE, "other", "zero in every entry"),
@@ -47,6 +49,21 @@ def test_a_transposed_block_is_named():
     blocks = {"W": np.arange(6).reshape(2, 3)}
     diagnosis = diagnose(TRUE.reshape(2, 3).T.ravel(), TRUE, np.zeros(6), X, blocks=blocks)
     assert "W is transposed" in diagnosis.sentence
+
+
+def test_whole_parts_are_named_together():
+    blocks = blocks_of({"W": (1, 2), "v": (2,), "b": (2,)})
+    claimed = TRUE * [2, 3, 4, 5, 1, 1]
+    assert "in all of W and all of v," in diagnose(claimed, TRUE, 0 * X, X, blocks=blocks).sentence
+
+
+def test_a_formula_uses_the_given_symbol():
+    assert "Adding 0.3·θ " in diagnose(TRUE - 0.3 * X, TRUE, 1e-14 + 0 * X, X, symbol="θ").sentence
+
+
+def test_one_point_only_suggests_a_penalised_intercept():
+    names = ["intercept", *"bcdef"]
+    assert "no penalty" in diagnose(TRUE + 0.3 * X * FIRST, TRUE, 0 * X, X, names=names).sentence
 
 
 def test_one_number_is_not_evidence_of_an_arbitrary_factor():

@@ -247,3 +247,11 @@ def test_a_numpy_check_imports_no_heavy_library():
         "print(*{'torch', 'jax', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+def test_rows_are_counted_in_a_sparse_argument():
+    A = sparse.csr_array(np.arange(14.0).reshape(7, 2))
+    check = check_gradient(
+        lambda w, A: np.mean((A @ w) ** 2) / 2, lambda w, A: A.T @ (A @ w), [0.5, 2.0], args=(A,)
+    )
+    assert "mean over 7 rows" in check.message

@@ -107,3 +107,9 @@ def test_jax_is_checked_in_float64_and_left_in_float32():
 
     assert check_gradient(f, jax.grad(f), {"w": jnp.asarray(X)}).digits >= 12
     assert jnp.ones(1).dtype == jnp.float32
+
+
+def test_a_loss_cut_off_from_its_input_has_a_wrong_gradient():
+    check = check_gradient(lambda x: (x.detach() ** 2).sum(), x=torch.tensor([0.5, 2.0]))
+    assert check.verdict == "wrong"
+    assert "zero in every entry" in check.message

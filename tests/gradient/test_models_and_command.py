@@ -22,6 +22,7 @@ def summed(w, X=X, y=y): return X.T @ (X @ w - y)
 def broken(w): return w[7]
 def size(w): return np.abs(w).sum()
 def signs(w): return np.sign(w)
+def quits(w): raise SystemExit(0)
 
 class Huber(trigrad.Model):
     def loss(self, theta, X, y, *, xp):
@@ -85,6 +86,9 @@ def test_verdict_and_exit_status(run, arguments, status, words):
         ("my.py:loss --grad broken --at 1,2", "my.py, line 11"),
         ("my.py:loss rows.csv --grad right --at 1,2", "Only a trigrad.Model"),
         ("my.py:Huber --at 1,2", "4 parameters"),
+        ("my.py:Huber --target price", "picks from a table"),
+        ("my.py:Huber --wrt 1", "Leave wrt out"),
+        ("my.py:quits --grad right --at 1,2", "my.py, line 14"),
     ],
 )
 def test_bad_input(run, arguments, words):

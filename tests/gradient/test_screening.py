@@ -100,3 +100,29 @@ def test_a_large_sparse_jacobian():
     assert check_gradient(f, jacobian, point(20_000))
     check = check_gradient(f, lambda x: jacobian(x, 0.01), point(20_000))
     assert [s.index for s in check.suspects] == [(3210, 3210)]
+
+
+def test_a_sum_too_coarse_to_show_one_entry_is_not_called_correct():
+    """The sum of 20,000 slopes stands clear of float32's rounding, but no one of them does."""
+
+    def coarse(x):
+        return np.float32(3e5 + np.sin(x).sum())
+
+    check = check_gradient(coarse, np.cos, point(20_000))
+    assert check.verdict == "inconclusive"
+    assert check.resolution > 0.5
+
+
+def test_a_small_budget_still_names_the_entry_and_the_mistake():
+    x = point(300)
+    check = check_gradient(bowl, with_errors({42: 1}), x, max_calls=200)
+    assert [s.index for s in check.suspects] == [(42,)]
+    assert check.suspects[0].measured == pytest.approx(bowl_gradient(x)[42])
+    assert check_gradient(bowl, lambda x: 3 * bowl_gradient(x), x, max_calls=200).mistake == "scale"
+
+
+def test_a_penalty_on_one_entry_of_many_is_named():
+    def gradient(x):
+        return bowl_gradient(x) + 0.25 * x * (np.arange(len(x)) == 0)
+
+    assert "x[0]: it has an extra 0.25·x" in check_gradient(bowl, gradient, point(5000)).message

@@ -82,3 +82,9 @@ def test_digits_are_not_overstated():
 def test_a_seed_fixes_the_result():
     first, second = (check_gradient(lambda x: x @ x, lambda x: x, 0 * X, seed=3) for _ in "12")
     assert first == second
+
+
+def test_there_is_no_derivative_at_a_jump():
+    check = check_gradient(lambda x: (x[0] >= 0) + x @ x + x[0], lambda x: 2 * x + [1, 0], [0, 1])
+    assert check.verdict == "inconclusive"
+    assert "along x[0]" in check.message

@@ -47,6 +47,9 @@ def explain(surveys: list[Survey]) -> Diagnosis:
         entries = np.unique([f.line.entries.start for s in surveys for f in _on_axes(s)])
     tables = np.array([_table(survey, entries) for survey in surveys])
     claimed, true, allowance, x = tables.reshape(len(surveys), 4, -1).swapaxes(0, 1)
+    # A vague measurement at the second point could only veto the right story by chance.
+    vague = (allowance > np.fmax(0.1 * np.abs(true), np.abs(claimed - true))) & (true != 0)
+    allowance[1:][vague[1:]] = np.inf
     blocks = problem.blocks if m == 1 else {}
     if m > 1 and len(entries) == n:
         blocks = {"the Jacobian": np.arange(m * n).reshape(m, n)}
@@ -86,11 +89,18 @@ def _explain_directions(survey: Survey) -> Diagnosis:
     fault = survey.faults[0]
     allowance = fault.claim.allowance(fault.slope.error)
     x = np.full_like(allowance, survey.x @ fault.line.vector())
-    return diagnose(
+    diagnosis = diagnose(
         fault.claim.value,
         fault.slope.value,
         allowance,
         x,
         rows=survey.problem.rows,
         names=lambda _: "a random direction",
+    )
+    if diagnosis.mistake != "other" or not survey.out_of_calls:
+        return diagnosis
+    return Diagnosis(
+        "other",
+        "The gradient is wrong along a random direction, but the budget ran out before any entry "
+        "could be blamed. Raise max_calls.",
     )

@@ -124,7 +124,10 @@ class UserFunction:
         self.budget.spend()
         args = [dialect.argument(arg) for arg in self.args]
         args[self.wrt : self.wrt] = [*(x if self.spreads else [x]), *vectors]
-        return self.function(*args, **({"xp": _namespace(dialect)} if self.takes_xp else {}))
+        try:
+            return self.function(*args, **({"xp": _namespace(dialect)} if self.takes_xp else {}))
+        except SystemExit as stop:  # its status would pass for our verdict
+            raise ValueError("it called sys.exit").with_traceback(stop.__traceback__) from stop
 
     def settle(self, first_call: Callable[[], Any], library: str) -> Any:
         """Make the first call in each dialect until one works, and keep that one."""

@@ -21,9 +21,13 @@ LONGEST = 1e6  # step, in units of the line's reach
 def best_slope(ladder: Ladder, claim: Claim, sides: Sides) -> Slope:
     """Return the best slope that the ladder gives, stopping early if it confirms the claim."""
     bottom, confirmed = _descend(ladder, claim, sides)
+    if bottom < 0 or not confirmed.known.all():
+        smooth = np.all(confirmed.known | ladder.window(bottom, sides).clean)
+        allow_for_grain(ladder, sides, ladder.step(bottom) if smooth else np.inf)
+        # Steps that stay on one stair would confirm a gradient that leaves the stairs' term out.
+        confirmed = confirmed.where(ladder.graininess == 0, Slope.unknown(len(claim.value)))
     if confirmed.known.all():
         return confirmed
-    allow_for_grain(ladder, sides)
     while True:
         slope, best_rung, last_rung = _climb(ladder, claim, sides, bottom)
         if not allow_for_stairs(ladder, sides, claim, slope, best_rung, last_rung):

@@ -13,7 +13,7 @@ from .jacobian import MOST_ELEMENTS
 from .nearby import neighbours
 from .problem import Problem
 from .result import GradientCheck, Verdict
-from .screen import screen, smallest_visible_fault
+from .screen import screen, sees_an_entry, smallest_visible_fault, typical_entry
 from .survey import MOST_FAULTS, Survey
 
 MOST_ENTRIES = 1000  # visited one by one, unless a budget of calls says otherwise
@@ -72,13 +72,17 @@ class Inquiry:
         """At a zero slope every factor looks right, and at x = 0 or 1 many formulas coincide."""
         tally = here.tally()
         zero_gradient = tally.zero.all(axis=1).any() or tally.hidden.any()
-        return bool(zero_gradient or tally.digits < 6 or np.isin(here.x, (-1, 0, 1)).any())
+        weak = tally.digits < 6 or not self._convincing(here)
+        return bool(zero_gradient or weak or np.isin(here.x, (-1, 0, 1)).any())
+
+    def _convincing(self, survey: Survey) -> bool:
+        return survey.tally().convincing and (not self.screened or sees_an_entry(survey))
 
     def _look_nearby(self, here: Survey) -> Survey | None:
         """Return the first survey close to x that settles anything, or else the best."""
         tried = []
         for near in self._surveys_nearby(here):
-            if near.faults or near.tally().convincing or here.tally().convincing:
+            if near.faults or self._convincing(near) or self._convincing(here):
                 return near
             tried.append(near)
         return max(tried, key=lambda near: near.tally().digits, default=None)
@@ -122,13 +126,14 @@ class Inquiry:
         # Rounding makes kinks too, such as at a perfect fit, but only tiny ones.
         if kinks := here.kinks(larger_than=1e-9 * (nearby or at_x).largest):
             return self._on_kink(kinks[0].line.entry, nearby is not None and nearby.convincing)
-        if nearby and nearby.convincing and at_x.most_hidden <= 0.1 * nearby.largest:
+        sound = [survey for survey in (here, near) if survey and self._convincing(survey)]
+        if nearby and near in sound and at_x.most_hidden <= 0.1 * nearby.largest:
             if not at_x.convincing:
                 self.notes.append(
-                    "The gradient is about zero here, so the digits come from nearby."
+                    "The slope is too small to measure here, so the digits come from nearby."
                 )
-            return self._correct(near if near and nearby.digits > at_x.digits else here)
-        if at_x.convincing:
+            return self._correct(max(sound, key=lambda survey: survey.tally().digits))
+        if here in sound:
             return self._correct(here)
         if at_x.zero.all() and nearby and nearby.zero.all():
             return self._result(
@@ -144,6 +149,8 @@ class Inquiry:
                 f"No finite slope could be measured {self._place(unmeasured[0].line.entry)}: the "
                 "point is on the edge of f's domain. Check at one further inside."
             )
+        if self.screened:
+            return self._too_blunt(here, near or here)
         return self._undecided(
             "Noise hides the answer: f or its gradient is too coarse here to compare two digits. "
             "Compute in float64, remove any large constant or rounding, or try another point."
@@ -166,11 +173,21 @@ class Inquiry:
         message = f"{how} to {tally.digits} digits."
         return self._result("correct", message, digits=tally.digits, resolution=resolution)
 
+    def _too_blunt(self, here: Survey, near: Survey) -> GradientCheck:
+        resolution = smallest_visible_fault(here)
+        typical = max(typical_entry(here), typical_entry(near))
+        reason = (
+            "Noise hides single entries: no fault showed along random directions, but "
+            f"one entry could be off by {resolution:.0e} unseen, where a typical one is "
+            f"{typical:.0e}. Compute f in float64, or check a smaller problem."
+        )
+        return self._result("inconclusive", reason, resolution=resolution)
+
     def _on_kink(self, entry: int | None, right_nearby: bool) -> GradientCheck:
         advice = "The gradient is right close by." if right_nearby else "Check at another point."
         return self._undecided(
             f"The point is on a kink: {self._place(entry)}, f has different "
-            f"slopes to the left and to the right, so it has no derivative. {advice}"
+            f"slopes or values to the left and right, so it has no derivative. {advice}"
         )
 
     def _place(self, entry: int | None) -> str:

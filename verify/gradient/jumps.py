@@ -12,8 +12,11 @@ from .ladder import Ladder, Sides, Window
 from .slope import Claim, Slope
 
 
-def allow_for_grain(ladder: Ladder, sides: Sides) -> None:
-    """If the first window is rough because of jumps all around x, take its misfit for noise."""
+def allow_for_grain(ladder: Ladder, sides: Sides, smooth_at: float) -> None:
+    """If the first window is rough because of jumps all around x, take its misfit for noise.
+
+    A fast ripple looks like a jump too, until bisection is below the step at which f is smooth.
+    """
     first = ladder.window(0, sides)
     rough = np.flatnonzero(~first.clean & np.isfinite(first.misfit))
     if not len(rough):
@@ -21,7 +24,7 @@ def allow_for_grain(ladder: Ladder, sides: Sides) -> None:
     output = int(rough[np.argmax((first.misfit / first.rounding)[rough])])
     negligible = first.misfit[output] / 100
     one_side_each = ([t for t in ladder.steps(0, sides) if t * side > 0] for side in sides)
-    if all(_jump(ladder, output, first, steps, negligible) for steps in one_side_each):
+    if all(_jump(ladder, output, first, steps, negligible, smooth_at) for steps in one_side_each):
         ladder.graininess[rough] = np.maximum(ladder.graininess, first.misfit)[rough]
 
 
@@ -43,6 +46,10 @@ def allow_for_stairs(
             jump = _jump(ladder, output, smooth, [0.0, *ladder.steps(top, sides)], negligible)
             if jump / 2 <= ladder.graininess[output]:
                 continue
+            # A cliff where f is clipped is no stair: rounding one term moves f only a little.
+            size = abs(ladder.centre[output]) + h * abs(slope.value[output])
+            if jump > 0.05 * size and not slope.flat[output]:
+                continue
             # One jump is a feature of f. Stairs repeat, each about jump / slope wide.
             far = max(30 * h, 10 * jump / discrepancy if discrepancy else 0)
             beyond = ([side * h, side * (h * far) ** 0.5, side * far] for side in sides)
@@ -53,7 +60,12 @@ def allow_for_stairs(
 
 
 def _jump(
-    ladder: Ladder, output: int, smooth: Window, steps: list[float], negligible: float
+    ladder: Ladder,
+    output: int,
+    smooth: Window,
+    steps: list[float],
+    negligible: float,
+    widest: float = np.inf,
 ) -> float:
     """Bisect towards f's largest departure from a parabola, and return its size if it is a jump."""
 
@@ -70,9 +82,9 @@ def _jump(
         if sizes[-1] > 30 * sizes[0]:  # a pole
             return 0.0
         start, stop = steps[changes.argmax() :][:2]
-        if len(sizes) > 12 and sizes[-1] > sizes[-7] / 2:
+        if len(sizes) > 12 and sizes[-1] > sizes[-7] / 2 and stop - start < widest / 30:
             # Where f has grown far larger than at x, so has its rounding. That says nothing of x.
             rise = abs(ladder.rise(start)[1][output])
-            inflated = rise > max(abs(ladder.centre[output]), sizes[-1] / 4e-6)
+            inflated = rise > max(abs(ladder.centre[output]), sizes[-1] / 2e-4)
             return 0.0 if inflated else sizes[-1]
         steps = [start, (start + stop) / 2, stop]

@@ -36,7 +36,9 @@ def measure(line: Line, claim: Claim) -> Slope:
         too_short = _change(ladders[0]) < 100 * line.f.rounding(line.value)
         ladder = ladders[-1 if too_short[outputs].all() else 0]
         ladder.keep_only(outputs)
-        slope.put(outputs, _with_care(ladder, claim[outputs]))
+        jump = _jumps_on_one_side(ladder)
+        none = replace(Slope.unknown(len(jump)), kink=jump)
+        slope.put(outputs, none.where(jump, _with_care(ladder, claim[outputs])))
     return slope
 
 
@@ -89,3 +91,14 @@ def _with_care(ladder: Ladder, claim: Claim) -> Slope:
     kink = (gap > 2 * (left.error + right.error)) & (gap < 8 * central.error)
     between = replace(central, value=(left.value + right.value) / 2, error=0.75 * gap, kink=kink)
     return between.where(kink, best)
+
+
+def _jumps_on_one_side(ladder: Ladder) -> np.ndarray:
+    """Whether f leaps as soon as x moves one way, and slopes gently the other."""
+    rises = np.abs([ladder.rise(side * ladder.first_step)[1] for side in BOTH])
+    gentle, leap = rises.min(axis=0), rises.max(axis=0)
+    lopsided = (gentle > 0) & (leap > 1e3 * gentle) & (leap > 1e-3 * np.abs(ladder.centre))
+    if not lopsided.any():
+        return lopsided
+    at_once = np.abs([ladder.rise(side * 1e-9 * ladder.first_step)[1] for side in BOTH])
+    return lopsided & (at_once.max(axis=0) > leap / 2)

@@ -24,6 +24,8 @@ def check_model(
     request: Request, rng: np.random.Generator, check: Callable[[Request], GradientCheck]
 ) -> GradientCheck:
     """Check the hand gradient, or without one, what each framework derives from the loss."""
+    if request.wrt != 0:
+        raise InputError("A model is always checked with respect to θ. Leave wrt out.")
     model = find_model(cast(Model, request.f))
     data = _dataset(model, request.args, rng)
     problem = prepare(data, model, Options(scale="none"), scaled=False)

@@ -5,6 +5,7 @@ sum. Faults add up linearly too, so halving d again and again leads to the culpr
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from .calling import OutOfCalls
 from .finding import Finding
 from .ladder import BOTH, LEFT, RIGHT, Ladder
 from .objective import Line
+from .slope import Claim, Slope
 from .survey import Survey
 
 SAMPLED = 6  # entries tried at random, to tell a widespread fault from a local one
 ENOUGH = 600  # calls, after which no search for a further culprit begins
 CHEAP = 40  # calls; after a costlier first direction there is no second
+THOROUGH = 150  # calls that a full measurement of one wrong entry may take
+SIDES = {0: BOTH, -1: LEFT, 1: RIGHT}
 
 
 def screen(survey: Survey, movable: np.ndarray) -> None:
@@ -31,7 +35,12 @@ def screen(survey: Survey, movable: np.ndarray) -> None:
                 survey.out_of_calls = True
             return
         affordable = budget.spent - before < min(CHEAP, (budget.limit - before) / 3)
-        if not affordable and survey.findings and survey.tally().convincing:
+        if (
+            not affordable
+            and survey.findings
+            and survey.tally().convincing
+            and sees_an_entry(survey)
+        ):
             return
     _follow_witness(survey, movable)
 
@@ -61,11 +70,17 @@ def _follow_witness(survey: Survey, movable: np.ndarray) -> None:
 def _locate(survey: Survey, fault: Finding, movable: np.ndarray) -> None:
     """Find the worst entry, then as many more as come cheaply."""
     budget, rng = survey.problem.budget, survey.problem.rng
-    found = survey.examine(survey.axes([_bisect(survey, fault)]))
+
+    def visit(entry: int) -> list[Finding]:
+        if budget.limit - budget.spent < THOROUGH:
+            return survey.examine(survey.axes([entry]), partial(_glance, fault))
+        return survey.examine(survey.axes([entry]))
+
+    found = visit(_bisect(survey, fault))
     candidates = np.flatnonzero(movable)
     for entry in rng.choice(candidates, min(SAMPLED, len(candidates)), replace=False):
         if budget.spent < ENOUGH and all(entry != f.line.entry for f in found):
-            found += survey.examine(survey.axes([entry]))
+            found += visit(entry)
     if len(found) > 2:  # the fault is widespread, and these will do for a diagnosis
         return
 
@@ -73,7 +88,16 @@ def _locate(survey: Survey, fault: Finding, movable: np.ndarray) -> None:
     while found and budget.spent < ENOUGH:
         direction[[finding.line.entries.start for finding in found]] = 0
         remaining = survey.examine([replace(fault.line, direction=direction.copy())])
-        found = remaining and survey.examine(survey.axes([_bisect(survey, remaining[0])]))
+        found = remaining and visit(_bisect(survey, remaining[0]))
+
+
+def _glance(fault: Finding, axis: Line, claim: Claim) -> Slope:
+    """Measure one entry in six calls, at the step and noise already found for its direction."""
+    speed, slope = fault.line.direction[axis.entries.start], fault.slope
+    output = int(np.argmax(fault.wrong))
+    step, side = slope.step[output] * abs(speed), int(slope.side[output] * np.sign(speed))
+    window = Ladder(axis, step).window(0, SIDES[side])
+    return Slope.of(window.slope, np.maximum(window.error, slope.error / abs(speed)), step, side)
 
 
 def _bisect(survey: Survey, fault: Finding) -> int:
@@ -81,7 +105,7 @@ def _bisect(survey: Survey, fault: Finding) -> int:
     slope = fault.slope
     discrepancies = np.where(fault.wrong, fault.claim.value - slope.value, 0)
     output = int(np.argmax(np.abs(discrepancies) / fault.claim.allowance(slope.error + 1e-300)))
-    sides = {0: BOTH, -1: LEFT, 1: RIGHT}[slope.side[output]]
+    sides = SIDES[slope.side[output]]
 
     start, stop, discrepancy = 0, len(survey.x), discrepancies[output]
     while stop - start > 1:
@@ -96,6 +120,23 @@ def _bisect(survey: Survey, fault: Finding) -> int:
         else:
             start, discrepancy = middle, discrepancy - share
     return start
+
+
+def sees_an_entry(survey: Survey) -> bool:
+    """Whether a typical entry would show if it were wholly wrong."""
+    return smallest_visible_fault(survey) <= typical_entry(survey) / 2
+
+
+def typical_entry(survey: Survey) -> float:
+    """Return the root mean square of the entries that are not zero, or of a Jacobian's columns."""
+    if (matrix := survey.jacobian.matrix) is not None:
+        used = np.count_nonzero(matrix.any(axis=0))
+        return float(np.hypot.reduce(matrix, axis=None) / np.sqrt(max(used, 1)))
+    sizes = (
+        np.hypot.reduce(abs(f.claim.value)) / np.hypot.reduce(abs(f.line.direction))
+        for f in survey.findings
+    )
+    return float(max(sizes))
 
 
 def smallest_visible_fault(survey: Survey) -> float:

@@ -31,6 +31,8 @@ def check_script(
         extras = extras[0]
     if table is not None:
         extras = (_read_table(f, table, reading or {}),)
+    elif unused := [flag for flag, value in (reading or {}).items() if value is not None]:
+        raise InputError(f"--{unused[0]} picks from a table. Name one after {reference}.")
     if at is None and not is_model(f):
         raise InputError(
             "Say where to check, with --at: numbers such as 1,2.5, or a name such as x0."

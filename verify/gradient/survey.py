@@ -13,8 +13,11 @@ from .measure import measure
 from .objective import Line
 from .problem import Problem
 from .roughness import displacement, roughness, try_at
-from .slope import Claim
+from .rounding import shared_rounding
+from .slope import Claim, Slope
 from .tally import Tally
+
+Measure = Callable[[Line, Claim], Slope]
 
 HEARING = 20  # calls kept back for `_excuse`, which costs calls if f returns its own gradient
 MOST_FAULTS = 100  # lines found wrong, after which we have seen enough
@@ -32,11 +35,11 @@ class Survey:
     def axes(self, entries: Iterable[int]) -> list[Line]:
         return [Line.axis(self.problem.f, self.x, self.value, int(entry)) for entry in entries]
 
-    def examine(self, lines: list[Line]) -> list[Finding]:
+    def examine(self, lines: list[Line], measure: Measure = measure) -> list[Finding]:
         """Measure the lines, as far as the budget goes, and return the findings that are wrong."""
         findings: list[Finding] = []
         try:
-            self._measure(lines, findings)
+            self._measure(lines, findings, measure)
         except OutOfCalls:
             self.out_of_calls = True
         self.problem.budget.reserved = 0
@@ -48,7 +51,7 @@ class Survey:
         self.findings += findings
         return _wrong(findings)
 
-    def _measure(self, lines: list[Line], findings: list[Finding]) -> None:
+    def _measure(self, lines: list[Line], findings: list[Finding], measure: Measure) -> None:
         faults = 0
         for line in lines:
             claim = self.jacobian.along(line)
@@ -87,6 +90,7 @@ class Survey:
             excuses.append(partial(roughness, problem.witness, findings, problem.rng))
         if any(finding.slope.grainy.any() for finding in findings):
             excuses.append(partial(displacement, problem.claimed))
+        excuses.append(partial(shared_rounding, findings, self.jacobian.eps))
         return reduce(_widen, excuses, findings)
 
     @property
