@@ -1,16 +1,20 @@
 """JAX: `grad` differentiates the model's loss, and `jit` compiles the result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..core.blocks import Plan, lay_out, multiplies_by_matrix, plan_blocks, row_bytes
 from ..core.model import Array
 from ..core.objective import Objective
+from ..core.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
 
 
@@ -66,21 +70,92 @@ class JaxPlain(Trainer):
         return on_cpu()
 
 
-class JaxTuned(JaxPlain):
-    """The whole loop under one `jit`. The rate and step count are arguments: it compiles once."""
+class JaxTuned(Trainer):
+    """The whole loop under one `jit`; on large data, a compiled scan over blocks on each core.
+
+    The data, rate and step count are arguments, so nothing is compiled twice.
+    """
 
     name = "jax"
     mode = "tuned"
 
     def prepare(self) -> None:
-        super().prepare()
-        step = self._step
+        self._plan = plan = self._make_plan()
+        self.longest_sum = plan.longest_sum(self.design.rows)
+        constants = jax.device_put(self.model.constants)
+        # Hand JAX each array in its order in memory: it then shares it, and keeps that layout.
+        stored = (lambda a: np.moveaxis(a, 1, -1)) if plan.by_column else np.asarray
+        self._shares = [
+            (constants, jax.device_put([jax.tree.map(stored, (X, y)) for _, X, y in share]))
+            for share in lay_out(self.design, plan)
+        ]
+        model, rows = self.model, self.design.rows
 
-        def loop(theta: Array, lr: Array, steps: Array, data: Any) -> Array:
-            return jax.lax.fori_loop(0, steps, lambda _, theta: step(theta, lr, data), theta)
+        def block_loss(theta: Array, constants: Any, block: Any) -> Array:
+            X, y = jax.tree.map(jnp.transpose, block) if plan.by_column else block
+            return replace(model, **constants).loss(theta, X, y, xp=jnp) * (len(X) / rows)
 
-        self._loop = jax.jit(loop)
+        gradient = partial(_sum_over_blocks, jax.grad(block_loss))
+
+        def loop(theta: Array, lr: Array, steps: Array, share: Any) -> Array:
+            return jax.lax.fori_loop(
+                0, steps, lambda _, t: update(t, lr, gradient(t, share)), theta
+            )
+
+        self._loss = jax.jit(partial(_sum_over_blocks, block_loss))
+        self._gradient, self._loop = jax.jit(gradient), jax.jit(loop)
+
+    @with_settings
+    def loss(self, theta: np.ndarray) -> float:
+        return float(self._on_every_share(self._loss, theta))
+
+    @with_settings
+    def gradient(self, theta: np.ndarray) -> np.ndarray:
+        return self._on_every_share(self._gradient, theta)
 
     @with_settings
     def run(self, theta: np.ndarray, lr: float, steps: int) -> np.ndarray:
-        return np.array(self._loop(theta, self.dtype.type(lr), np.int64(steps), self._data))
+        if len(self._shares) > 1:
+            return super().run(theta, lr, steps)
+        return np.array(self._loop(theta, self.dtype.type(lr), np.int64(steps), self._shares[0]))
+
+    def settings(self) -> Any:
+        return on_cpu()
+
+    def _on_every_share(self, compiled: Any, theta: np.ndarray) -> np.ndarray:
+        def work(share: Any) -> np.ndarray:
+            with on_cpu():
+                return np.array(compiled(theta, share))
+
+        return reduce(add, in_parallel(work, self._shares))
+
+    def _make_plan(self) -> Plan:
+        """XLA is fastest when X is stored in the order in which the loss is written."""
+        model, design = self.model, self.design
+        width = row_bytes(model, design)
+        size = design.rows * width
+        if model.model.traits.transposed:
+            block = np.clip((256 if size < 2**24 else 1000) * width, 2**18, 2**22)
+            share = 2**21 if multiplies_by_matrix(model, design) else 2**23
+            if size < 2 * share:
+                return Plan(design.rows, 1)
+            return plan_blocks(model, design, self.workers, int(block), share)
+        if size < 2**25 or design.columns > 256:  # XLA's own threads do as well as ours
+            return Plan(design.rows, 1, by_column=size < 2**19 and design.columns <= 32)
+        return plan_blocks(model, design, self.workers, 2**18, 2**21)._replace(by_column=False)
+
+
+def _sum_over_blocks(work: Callable[..., Array], theta: Array, share: Any) -> Array:
+    constants, stacks = share
+
+    def add_block(total: Array, block: Any) -> tuple[Array, None]:
+        return total + work(theta, constants, block), None
+
+    def total(stack: Any) -> Array:
+        first = jax.tree.map(lambda array: array[0], stack)
+        if len(stack[0]) == 1:
+            return work(theta, constants, first)
+        zero = jnp.zeros_like(jax.eval_shape(work, theta, constants, first))
+        return jax.lax.scan(add_block, zero, stack)[0]
+
+    return reduce(add, map(total, stacks))

@@ -18,6 +18,10 @@ MODES = {
     "torch": ("plain", "tuned", "compiled"),
     "jax": ("plain", "tuned"),
 }
+PORTABLE = (
+    "\nA loss must work in every framework: use only operators and `xp.` functions, "
+    "`xp.where` in place of `if`, and no assignment into arrays."
+)
 
 Backend = str | type[Trainer]
 
@@ -55,33 +59,24 @@ def backend_module(name: str) -> ModuleType:
 
 def build(backend: type[Trainer], problem: Problem, design: Design | None = None) -> Trainer:
     """Build a trainer on the problem's rows, or on others, and try out any code of the user's."""
-    model = problem.model
+    model, design = problem.model, design or problem.design
     if backend.name == "numpy" and not model.has_gradient:
         raise InputError(
             f"NumPy has no autodiff, and {model.name} has no hand-derived `gradient`. "
             "Write one, or use the torch or jax backend."
         )
+    theirs = [code for code in (model.loss, model.gradient, backend.gradient) if not _is_ours(code)]
     try:
-        trainer = backend(
-            problem.objective, design or problem.design, problem.threads, problem.start
-        )
-        if not all(_is_ours(code) for code in (model.loss, model.gradient, backend.gradient)):
+        trainer = backend(problem.objective, design, problem.threads, problem.start)
+        if theirs:
             _try_out(trainer, model)
-    except TrigradError:
-        raise
     except Exception as error:
-        files = [
-            source_file(code)
-            for code in (model.loss, model.gradient, backend.gradient)
-            if not _is_ours(code)
-        ]
-        if not files:
+        if isinstance(error, TrigradError) or not theirs:
             raise
-        cause = max((blame(error, file) for file in files), key=len)
+        cause = max((blame(error, source_file(code)) for code in theirs), key=len)
+        advice = PORTABLE if backend.name in ("torch", "jax") else ""
         raise InputError(
-            f"{model.name} fails on the {backend.name} backend. {cause}\n"
-            "A loss must work in every framework: use only operators and `xp.` functions, "
-            "`xp.where` in place of `if`, and no assignment into arrays."
+            f"{model.name} fails on the {backend.name} backend. {cause}{advice}"
         ) from error
     return trainer
 

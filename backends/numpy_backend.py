@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..core.blocks import lay_out, mean_over, plan_blocks
+from ..core.blocks import Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
 from ..core.threads import blas_threads
 from ..core.trainer import Trainer, update, with_settings
+
+SMALL_PRODUCT = 900_000  # multiplications up to which OpenBLAS does not first copy the matrices
 
 
 class NumpyPlain(Trainer):
@@ -45,18 +47,19 @@ class NumpyTuned(Trainer):
     mode = "tuned"
 
     def prepare(self) -> None:
-        plan = plan_blocks(self.model, self.design, self.workers, 2**21, 2**21)
+        plan = self._plan
         shares = [
             [block for stack in share for block in stack.blocks()]
             for share in lay_out(self.design, plan)
         ]
-        self.longest_sum = plan.rows + sum(map(len, shares))
+        self.longest_sum = plan.longest_sum(self.design.rows)
         model = self.model.bare
         self._loss = partial(mean_over, shares, partial(model.loss, xp=np))
         self._gradient = partial(mean_over, shares, model.gradient)
         if plan.rows == self.design.rows:
             _, X, y = shares[0][0]
-            self._gradient = lambda theta: model.gradient(theta, X, y)
+            gradient = model.gradient
+            self._gradient = lambda theta: gradient(theta, X, y)
 
     @with_settings
     def loss(self, theta: np.ndarray) -> float:
@@ -73,7 +76,22 @@ class NumpyTuned(Trainer):
             theta = update(theta, rate, gradient(theta))
         return self.as_theta(theta)
 
+    @cached_property
+    def _plan(self) -> Plan:
+        model, design = self.model, self.design
+        width = row_bytes(model, design)
+        if not multiplies_by_matrix(model, design):
+            if design.rows * width < 12 * 2**20:  # in cache, BLAS's own threads wake sooner
+                return Plan(design.rows, workers=1)
+            block = max(5 * 2**19, min(400 * width, 2**22))
+        elif self.size < 16 * design.columns:
+            block = min(3 * 2**19, SMALL_PRODUCT // self.size * width)
+        else:
+            block = max(3 * 2**19, min(400 * width, 2**22))
+        return plan_blocks(model, design, self.workers, block, share_bytes=2**21)
+
     @contextmanager
     def settings(self) -> Iterator[None]:
-        with blas_threads(1), np.errstate(all="ignore"):  # the workers already fill the cores
+        is_blocked = self._plan.rows < self.design.rows
+        with blas_threads(1 if is_blocked else self.threads), np.errstate(all="ignore"):
             yield

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import array_api_compat.torch as xp
 import numpy as np
 import torch
 
-from ..core.blocks import Block, lay_out, mean_over, plan_blocks
+from ..core.blocks import Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
 from ..core.errors import MissingFramework
 from ..core.objective import Objective
 from ..core.threads import SharedLimit
 from ..core.trainer import Trainer, update, with_settings
+from .torch_replay import record, trace
 
 
 def _limit_torch(count: int) -> Callable[[], None]:
@@ -83,23 +84,53 @@ class TorchPlain(Trainer):
 
 
 class TorchTuned(TorchPlain):
-    """`autograd.grad` with no optimizer object, over blocks of rows on large data."""
+    """Autograd's operations, recorded once and replayed on blocks of rows by a worker per core."""
 
     name = "torch"
     mode = "tuned"
 
     def prepare(self) -> None:
-        plan = plan_blocks(self.model, self.design, 1, 2**23, 2**23)
         self._shares = [
             [Block(w, tensor(X), tensor(y)) for stack in share for w, X, y in stack.blocks()]
-            for share in lay_out(self.design, plan)
+            for share in lay_out(self.design, self._plan)
         ]
-        self.longest_sum = plan.rows + sum(map(len, self._shares))
+        self.longest_sum = self._plan.longest_sum(self.design.rows)
         self._model = self.model.converted(tensor)
         self._loss = partial(mean_over, self._shares, partial(self._model.loss, xp=xp))
 
+    @cached_property
+    def _mean(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        """The gradient over all blocks. It is recorded at first use, as JAX compiles."""
+        eager, theta = partial(autograd, self._model), tensor(self.initial_theta())
+        by_length = {len(X): (X, y) for blocks in self._shares for _, X, y in blocks}
+        replays = {rows: record(eager, theta, *data) or eager for rows, data in by_length.items()}
+        if self._plan.rows < self.design.rows:
+            return partial(mean_over, self._shares, lambda t, X, y: replays[X.shape[0]](t, X, y))
+        (X, y), replay = by_length[self.design.rows], replays[self.design.rows]
+        return lambda theta: replay(theta, X, y)
+
+    @with_settings
+    def run(self, theta: np.ndarray, lr: float, steps: int) -> np.ndarray:
+        current, gradient = tensor(theta), self._mean
+        rate = current.new_tensor(lr)
+        for _ in range(steps):
+            current = update(current, rate, gradient(current))
+        return current.numpy()
+
     def _gradient(self, theta: torch.Tensor) -> Any:
-        return mean_over(self._shares, partial(autograd, self._model), theta)
+        return self._mean(theta).clone()
+
+    @cached_property
+    def _plan(self) -> Plan:
+        model, design = self.model, self.design
+        if design.rows * row_bytes(model, design) < 12 * 2**20:  # PyTorch's own threads do better
+            return Plan(design.rows, workers=1)
+        return plan_blocks(model, design, self.workers, 3 * 2**20, share_bytes=2**22)
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        with torch_threads(1 if self._plan.workers > 1 else self.threads), recording():
+            yield
 
 
 class TorchCompiled(TorchPlain):
@@ -108,23 +139,22 @@ class TorchCompiled(TorchPlain):
     name = "torch"
     mode = "compiled"
 
-    def prepare(self) -> None:
-        from torch._inductor.exc import InductorError
-        from torch.fx.experimental.proxy_tensor import make_fx
+    def _gradient(self, theta: torch.Tensor) -> Any:
+        return self._compiled(theta)
 
-        super().prepare()
-        model, self._data = self.model.converted(tensor), (tensor(self.X), tensor(self.y))
-        theta = tensor(self.initial_theta())
+    @cached_property
+    def _compiled(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        from torch._inductor.exc import InductorError
+
+        theta, X, y = tensor(self.initial_theta()), tensor(self.X), tensor(self.y)
         # A graph of its own for each trainer: torch.compile takes only 8 shapes per function.
-        graph = make_fx(partial(autograd, model), tracing_mode="fake", _allow_non_fake_inputs=True)
-        self._compiled = torch.compile(graph(theta, *self._data), fullgraph=True, dynamic=False)
+        graph = trace(partial(autograd, self.model.converted(tensor)), theta, X, y)
+        compiled = torch.compile(graph, fullgraph=True, dynamic=False)
         try:
-            self._gradient(theta)
+            compiled(theta, X, y)
         except InductorError as error:
             cause = str(error).partition("\n")[0]
             raise MissingFramework(
                 f"torch.compile failed ({cause}). Install a C++ compiler, or use mode tuned."
             ) from error
-
-    def _gradient(self, theta: torch.Tensor) -> Any:
-        return self._compiled(theta, *self._data)
+        return lambda theta: compiled(theta, X, y)

@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from ..core.errors import InputError
+from ..core.errors import InputError, TooLarge
 from ..core.memory import require_memory
 from ..core.model import Model
 from ..core.problem import Problem
@@ -61,7 +61,7 @@ class Track:
         try:
             at_once = self._lay_out(case.problem())
         except (InputError, MemoryError) as error:
-            is_too_large = isinstance(error, MemoryError) or " of memory" in str(error)
+            is_too_large = isinstance(error, MemoryError | TooLarge)
             for entry in entries:
                 entry.failure = Failed("out of memory" if is_too_large else "skipped", str(error))
             return

@@ -60,9 +60,6 @@ class Trial:
     def evidence(self, step_seconds: float) -> dict[str, Any]:
         """Return the fields of a Measurement that are not samples."""
         peak, setup = peak_bytes(), self._build_seconds
-        if self._backend.mode == "compiled" and self._backend.name == "torch":
-            # It compiles while it is built. The rest of that is what the plain mode does.
-            setup = min(setup, seconds(lambda: build(find_backend("torch", "plain"), self.problem)))
         cold = self._build_seconds + self._first_step_seconds
         with self.trainer.settings():
             gradient_cost = self._cost(self.trainer.gradient) / self._cost(self.trainer.loss)

@@ -83,7 +83,7 @@ def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
     from ..bench.results import load_benchmark
     from ..core.errors import InputError
     from ..report.bench_terminal import progress_with_time_left
-    from .train import _model
+    from .train import chosen_model
 
     if file and file.lower().endswith(".json"):
         if options:
@@ -92,7 +92,7 @@ def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job keeps its cells too
     with redirect_stdout(sys.stderr), progress_with_time_left() as progress:
         if settings := {name: options.pop(name) for name in _MODEL_FLAGS if name in options}:
-            options["model"] = _model(Training(model=options.get("model"), **settings))
+            options["model"] = chosen_model(Training(model=options.get("model"), **settings))
         return benchmark(file, progress=progress, **options)
 
 

@@ -45,7 +45,7 @@ def explain(
     from ..report.explain_terminal import show, show_ending
     from ..report.terminal import console, plain
     from ..teach.explain import explain
-    from .train import _model
+    from .train import chosen_model
 
     flags = Training(**shared)
     if subject and not file and (flags.model or _is_table(subject)):
@@ -58,7 +58,7 @@ def explain(
         if any(shared[name] not in (None, False) for name in MODEL_FLAGS):
             flags.model = flags.model or subject
         options = {name: shared[name] for name in OTHER_FLAGS}
-        result = explain(_model(flags) or subject, file, at=at, rows=rows, **options)
+        result = explain(chosen_model(flags) or subject, file, at=at, rows=rows, **options)
 
     if out:
         save(result, out)

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
+
 
 @dataclass
 class Training:
@@ -28,7 +30,8 @@ class Training:
         str | None,
         Option(
             metavar="NAME",
-            help="linear, logistic, softmax, mlp, kmeans, gaussian, pca or FILE.py:CLASS. Default: linear for numbers, logistic or softmax for labels.",
+            help="linear, logistic, softmax, mlp, kmeans, gaussian, pca or FILE.py:CLASS. "
+            "Default: linear for numbers, logistic or softmax for labels.",
         ),
     ] = None
     k: Annotated[int | None, Option("--k", "-k", help="Clusters (kmeans) or components (pca).")] = (
@@ -77,7 +80,8 @@ class Training:
         str | None,
         Option(
             metavar="FILE",
-            help="Write predictions for the rows of FILE, or for one row such as 1650,3, as CSV on standard output.",
+            help="Write predictions for the rows of FILE, or for one row such as 1650,3, "
+            "as CSV on standard output.",
         ),
     ] = None
     out: Annotated[
@@ -97,7 +101,7 @@ def with_training_flags(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**given: Any) -> None:
         command(Training(**{f.name: given.pop(f.name) for f in fields(Training)}), **given)
 
-    wrapper.__doc__ = command.__doc__
+    wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
     wrapper.__signature__ = inspect.Signature([*own, *shared])  # pyright: ignore[reportFunctionMemberAccess]
     wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
     return wrapper

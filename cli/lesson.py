@@ -7,9 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..core.errors import InputError
-from .flags import Training
+from .flags import READING, Training
 
-READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
 DEFAULT_PAGE = Path("lesson.html")
 
 

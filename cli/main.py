@@ -1,11 +1,13 @@
 """The `trigrad` command. Each command imports its work only when it runs, so help is quick."""
 
+import io
 import os
 import sys
 
 import typer
 
 from ..core.errors import TrigradError
+from ..core.usercode import blame, file_to_blame
 from .bench import bench
 from .check import check
 from .compare import compare
@@ -29,10 +31,23 @@ for command in (compare, fit, check, bench, explain, lesson, exercise):
 
 def main() -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"  # this process is ours, and JAX would claim any GPU
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every terminal has a θ
     try:
         app(prog_name="trigrad")
     except TrigradError as error:
-        from ..report.terminal import plain
+        _refuse(str(error))
+    except MemoryError:
+        _refuse("The memory ran out. Use fewer rows or features, or --dtype float32.")
+    except Exception as error:
+        if (file := file_to_blame(error)) is None:
+            raise
+        _refuse(f"Your code failed in {blame(error, file)}")
 
-        print(f"Error: {plain(str(error))}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+
+def _refuse(message: str) -> None:
+    from ..report.terminal import plain
+
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    sys.exit(BAD_INPUT)

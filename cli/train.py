@@ -22,10 +22,9 @@ from ..report.terminal import console
 from ..tables.examples import example
 from ..tables.load import load_dataset
 from ..verify.compare import Comparison
-from .flags import Training
+from .flags import READING, Training
 
 FINE, FAILED, INTERRUPTED = 0, 1, 130
-READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
 OPTIONS = ("mode", "lr", "steps", "scale", "degree", "intercept", "l2", "dtype", "threads", "seed")
 
 
@@ -37,7 +36,7 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
     # A print in the user's model must not end up inside JSON or CSV.
     with redirect_stdout(sys.stderr), progress_bar() as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Interrupted")  # the report says so
-        model, reading = _model(flags), {name: getattr(flags, name) for name in READING}
+        model, reading = chosen_model(flags), {name: getattr(flags, name) for name in READING}
         supervised = model is None or model.target is not None
         data = (
             load_dataset(file, supervised=supervised, **reading)
@@ -72,7 +71,7 @@ def _exit_status(result: Fit | Comparison) -> int:
     return {"interrupted": INTERRUPTED, "diverged": FAILED, "mismatch": FAILED}.get(ending, FINE)
 
 
-def _model(flags: Training) -> Model | None:
+def chosen_model(flags: Training) -> Model | None:
     hidden = None if flags.hidden is None else _numbers(flags.hidden, "--hidden")
     given = {
         "k": flags.k,

@@ -1,7 +1,9 @@
 """Cut the rows into cache-sized blocks, so that a step reads X from memory only once."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import reduce
+from itertools import groupby, pairwise
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +21,7 @@ class Block(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """Equal blocks in one allocation: X is (blocks, rows, n), stored with the long axis last."""
+    """Equal blocks in one allocation: X is (blocks, rows, n)."""
 
     weight: float  # of each block
     X: np.ndarray
@@ -33,8 +35,23 @@ class Stack(NamedTuple):
 
 
 class Plan(NamedTuple):
-    rows: int  # per block, at most
+    rows: int  # per block; the last may have fewer
     workers: int
+    by_column: bool = True  # store the long axis last
+
+    def longest_sum(self, rows: int) -> int:
+        return min(rows, self.rows + rows // self.rows + 1)
+
+
+def row_bytes(objective: Objective, design: Design) -> int:
+    """Estimate the memory that one row takes during a step, its temporaries included."""
+    size = objective.model.size(design.columns, design.outputs)
+    return design.row_bytes + 2 * (size // design.columns) * design.dtype.itemsize
+
+
+def multiplies_by_matrix(objective: Objective, design: Design) -> bool:
+    """Such a step is bound by arithmetic; one that multiplies X by a vector, by reading X."""
+    return len(next(iter(objective.model.parts(design.columns, design.outputs).values()))) > 1
 
 
 def plan_blocks(
@@ -45,47 +62,51 @@ def plan_blocks(
     A block and its temporaries take about `block_bytes`. Waking a worker is worth it only for
     `share_bytes` or more.
     """
-    parts = objective.model.parts(design.columns, design.outputs).values()
-    units = sum(int(np.prod(shape)) // design.columns for shape in parts)  # temporaries per row
-    row_bytes = design.row_bytes + 2 * units * design.dtype.itemsize
-    workers = int(np.clip(design.rows * row_bytes // share_bytes, 1, workers))
+    width = row_bytes(objective, design)
+    workers = int(np.clip(design.rows * width // share_bytes, 1, workers))
     # Work that is done once per block, on θ, must stay small beside the work on its rows.
     fewest = 4 * design.columns if objective.mixing is not None else 128
-    rows = max(block_bytes // row_bytes, fewest)
-    count = workers * max(1, round(design.rows / workers / rows))
-    if count == 1 or not splits(objective, design):
+    count = workers * max(1, round(design.rows / workers / max(block_bytes // width, fewest)))
+    # An odd multiple of 8 aligns every column, yet spreads them over the cache's sets.
+    rows = 8 * (-(-design.rows // (8 * count)) | 1)
+    if rows >= design.rows or not splits(objective, design):
         return Plan(design.rows, 1)
-    return Plan(-(-design.rows // count), workers)
+    return Plan(rows, workers)
 
 
 def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
-    """Return each worker's rows, as one or two stacks of equal blocks."""
-    count = -(-design.rows // plan.rows)
-    rows, longer = divmod(design.rows, count)  # the first `longer` blocks get a row more
+    """Return each worker's rows: a stack of equal blocks, and for the last worker what is left."""
 
-    def build(numbers: Sequence[int]) -> list[Stack]:
-        stacks = []
-        for size in (rows + 1, rows):
-            group = [number for number in numbers if rows + (number < longer) == size]
-            if group:
-                stack = Stack(size / design.rows, *design.empty(size, len(group), by_column=True))
-                for number, block in zip(group, stack.blocks(), strict=True):
-                    design.fill(number * rows + min(number, longer), block.X, block.y)
-                stacks.append(stack)
-        return stacks
+    def stack(starts: Sequence[int], rows: int) -> Stack:
+        made = Stack(rows / design.rows, *design.empty(rows, len(starts), by_column=plan.by_column))
+        for start, block in zip(starts, made.blocks(), strict=True):
+            design.fill(start, block.X, block.y)
+        return made
 
+    def build(starts: Sequence[int]) -> list[Stack]:
+        by_length = groupby(starts, lambda start: min(plan.rows, design.rows - start))
+        return [stack(list(group), rows) for rows, group in by_length]
+
+    # Once glibc has freed one large array, it keeps smaller ones for reuse. Until then, each
+    # block's temporaries go back to the system and cost page faults at every step.
+    np.empty(31 * 2**20, np.uint8)
     with blas_threads(1):
-        return in_parallel(build, deal(range(count), plan.workers))
+        return in_parallel(build, deal(range(0, design.rows, plan.rows), plan.workers))
 
 
 def mean_over(shares: list[list[Block]], work: Callable[..., Array], theta: Array) -> Array:
     """Return the mean over all rows of work(θ, X, y), always summed in the same order."""
 
     def total(blocks: list[Block]) -> Array:
-        return sum(weight * work(theta, X, y) for weight, X, y in blocks)
+        weight, X, y = blocks[-1]  # only the last block can be shorter than the others
+        result = weight * work(theta, X, y)
+        if len(blocks) == 1:
+            return result
+        return result + blocks[0].weight * reduce(
+            add, (work(theta, X, y) for _, X, y in blocks[:-1])
+        )
 
-    first, *others = in_parallel(total, shares)
-    return sum(others, first)
+    return reduce(add, in_parallel(total, shares))
 
 
 def splits(objective: Objective, design: Design) -> bool:

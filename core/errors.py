@@ -13,6 +13,10 @@ class InputError(TrigradError, ValueError):
     """Data, an option or a user's model that cannot be used."""
 
 
+class TooLarge(InputError):
+    """A job that cannot fit in memory."""
+
+
 class MissingFramework(TrigradError, ImportError):
     """A framework or compiler that is not installed."""
 

@@ -4,14 +4,14 @@ from decimal import Decimal
 
 import psutil
 
-from .errors import InputError
+from .errors import TooLarge
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:
     """Raise unless `size` bytes are available."""
     available = psutil.virtual_memory().available
     if size > available:
-        raise InputError(
+        raise TooLarge(
             f"{what} would need {_gigabytes(size)} of memory, "
             f"and {_gigabytes(available)} is available. {remedy}"
         )

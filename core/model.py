@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from math import prod
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,6 +24,7 @@ class Traits:
     # How scale="auto" may speed up the descent without moving the optimum: see spaces.py.
     auto: Literal["parameters", "linear", "network", "distances", "density", "code"] = "parameters"
     splits: bool = False  # known to be a mean over rows; otherwise this is tested
+    transposed: bool = False  # the loss is written on Xᵀ, with the long axis last
     curvature: float | None = None  # for a loss of z = Xθ: a bound on its second derivative in z
     quadratic: bool = False  # that bound is exact, everywhere
     settles: bool = True  # θ comes to rest; otherwise stop when the loss levels off
@@ -108,13 +110,16 @@ class Model(ABC):
 
     def split(self, theta: Array, columns: int) -> list[Array]:
         """Cut θ into its parts, in order. Works on any backend's arrays."""
-        pieces, start = [], 0
-        for shape in self.parts(columns, self._outputs(theta.shape[0], columns)).values():
-            pieces.append(theta[start : start + prod(shape)].reshape(shape))
-            start += prod(shape)
-        return pieces
+        known = vars(self).setdefault("_places", {})  # this runs at every step
+        key = theta.shape[0], columns
+        if key not in known:
+            known[key] = self._find_places(*key)
+        return [theta[place].reshape(shape) for place, shape in known[key]]
 
-    def _outputs(self, size: int, columns: int) -> int:
-        """Read the number of outputs off θ's size: each adds the same number of entries."""
+    def _find_places(self, size: int, columns: int) -> list[tuple[slice, tuple[int, ...]]]:
+        # The number of outputs can be read off θ's size, since each adds as many entries.
         one = self.size(columns, 1)
-        return 1 if size == one else 1 + (size - one) // (self.size(columns, 2) - one)
+        outputs = 1 if size == one else 1 + (size - one) // (self.size(columns, 2) - one)
+        shapes = self.parts(columns, outputs).values()
+        edges = pairwise(accumulate(map(prod, shapes), initial=0))
+        return [(slice(*edge), shape) for edge, shape in zip(edges, shapes, strict=True)]

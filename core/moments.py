@@ -53,8 +53,8 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
 
     root = _root_of_gram(products - np.outer(offset, offset), varies) if use_gram else None
     if covariance and root is None:
-        factors = over_blocks(lambda share: _triangle(block - offset for block in share))
-        root = _triangle(iter(factors)) / np.sqrt(m)
+        factors = over_blocks(lambda share: _stacked_triangle(block - offset for block in share))
+        root = _stacked_triangle(iter(factors)) / np.sqrt(m)
     return Moments(mean, sd * unit * varies, None if root is None else root * unit * varies)
 
 
@@ -80,9 +80,14 @@ def _root_of_gram(covariance: np.ndarray, varies: np.ndarray) -> np.ndarray | No
     return root
 
 
-def _triangle(blocks: Iterator[np.ndarray]) -> np.ndarray:
+def _stacked_triangle(blocks: Iterator[np.ndarray]) -> np.ndarray:
     """Return R from the QR factorisation of the blocks, stacked, holding one at a time."""
-    R = np.linalg.qr(next(blocks), mode="r")
+    R = triangle(next(blocks))
     for block in blocks:
-        R = np.linalg.qr(np.vstack([R, block]), mode="r")
+        R = triangle(np.vstack([R, block]))
     return R
+
+
+def triangle(matrix: np.ndarray) -> np.ndarray:
+    """Return R from the matrix's QR factorisation."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -40,7 +40,9 @@ def _ending(problem: Problem, run: Run) -> str | None:
                 "coefficients that mean something."
             )
         case "level":
-            return "The loss has levelled off. A network's weights rarely settle, so it stops here."
+            return (
+                "A network's weights rarely converge, so it stops once the loss has levelled off."
+            )
         case "interrupted":
             return f"Interrupted. This is the result after {last.step:,} steps."
         case "capped" | "stuck":

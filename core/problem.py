@@ -52,7 +52,7 @@ class Problem:
         return self.model.canonical(theta, self.units)
 
     def parameter_names(self) -> list[str]:
-        """Name each entry of θ. Whitened, a name stands for what its column adds to those before."""
+        """Name each entry of θ. Whitened, a name means what its column adds to those before."""
         parts = self.model.parts(self.design.columns, self.design.outputs)
 
         def axis(size: int, by_column: bool) -> list[str]:

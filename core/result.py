@@ -85,7 +85,7 @@ class Fit(Displayable):
 
     def predict_encoded(self, rows: np.ndarray, *, probabilities: bool = False) -> np.ndarray:
         """Predict for rows that already have the columns of `problem.data.X`."""
-        complete = ~np.isnan(rows).any(axis=1)
+        complete = np.asarray(~np.isnan(rows).any(axis=1))
         outputs = self._outputs(rows if complete.all() else rows[complete])
         if self.classes is not None:
             if outputs.ndim == 1:  # a user's two-class model, which predicts its logit

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .moments import EPS, Moments
+from .moments import EPS, Moments, triangle
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 
@@ -106,7 +106,7 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
         whole = rank == columns
         seen = np.eye(rank) if whole else np.linalg.qr(root.T @ (root / divisor @ rotation)).Q
         curvature = np.vstack([root @ seen, np.sqrt(ridge) * np.eye(rank)])
-        matrix = seen @ np.linalg.inv(np.linalg.qr(curvature, mode="r"))
+        matrix = seen @ np.linalg.inv(triangle(curvature))
         # Turn the axes until the penalty, too, has no cross terms.
         rotation = matrix @ np.linalg.svd(matrix, full_matrices=False).Vh.T * divisor[:, None]
     return Scaling("whiten", moments.mean * centre, divisor, rotation)
@@ -121,7 +121,7 @@ def whitener(root: np.ndarray) -> np.ndarray:
     columns = root.shape[1]
     noise = 16 * EPS * np.sqrt(columns)
     if len(root) >= columns:
-        R = np.linalg.qr(root, mode="r")
+        R = triangle(root)
         if np.abs(R.diagonal()).min() > noise:
             W = np.linalg.inv(R) * np.sign(R.diagonal())
             if np.linalg.norm(W) * noise < 1:

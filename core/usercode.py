@@ -8,6 +8,8 @@ from typing import Any
 
 from .errors import InputError, unknown
 
+_PREFIX = "trigrad_user_"  # of the module name under which a user's file runs
+
 
 def load_object(reference: str) -> Any:
     """Return NAME from a reference of the form FILE.py:NAME."""
@@ -27,7 +29,7 @@ def load_file(file: str | Path) -> dict[str, Any]:
         raise InputError(f"There is no file {str(file)!r}. Check the name and the folder.")
     sys.path.insert(0, str(path.parent))  # as for a script: its neighbours can be imported
     try:
-        return runpy.run_path(str(path), run_name=f"trigrad_user_{path.stem}")
+        return runpy.run_path(str(path), run_name=_PREFIX + path.stem)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{file} failed to import. {blame(error, str(path))}\nFix that, then run this again."
@@ -45,6 +47,14 @@ def blame(error: BaseException, file: str | None) -> str:
         return summary
     frame = frames[-1]
     return f"{Path(frame.filename).name}, line {frame.lineno}:\n    {frame.line}\n{summary}"
+
+
+def file_to_blame(error: BaseException) -> str | None:
+    """Return the loaded file of the user's that an error passed through, if there is one."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").startswith(_PREFIX):
+            return frame.f_code.co_filename
+    return None
 
 
 def source_file(function: object) -> str | None:

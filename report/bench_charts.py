@@ -14,7 +14,7 @@ from ..bench.results import Benchmark, Workload
 from ..core.errors import InputError
 from .bench_summary import shared_settings
 from .figures import BACKENDS, backend_style, figure, panel, styled
-from .summary import _amount
+from .summary import amount
 
 MOST_PANELS = 24
 _DASHES = {"plain": "--", "compiled": ":"}
@@ -84,7 +84,7 @@ def _draw_scaling(axes: Axes, run: Benchmark, axis: Axis, sizes: list[Workload])
     axes.set_xlabel(f"{axis} ({fixed})")
     measured = [getattr(size, axis) for size in sizes]
     if len(measured) <= 4:
-        axes.set_xticks(measured, [_amount(size) for size in measured])
+        axes.set_xticks(measured, [amount(size) for size in measured])
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_title(
         first.model + ("" if shared_settings(run) else f"\n{first.settings}"), fontsize=10

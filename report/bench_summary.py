@@ -5,7 +5,7 @@ from collections import Counter
 from ..bench.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
 from ..bench.regression import BenchmarkComparison, Change
 from ..bench.results import NOISY, Benchmark, Cell, Measurement, Workload
-from .summary import Grid, Line, Summary, _amount, _count
+from .summary import Grid, Line, Summary, amount, count
 
 LEGEND = (
     f"± is the reach of the median's 95% interval, and ? marks one over {NOISY:.0%}. Import, "
@@ -22,7 +22,7 @@ def conditions(run: Benchmark) -> list[Line]:
         Line("Software", versions),
         Line("Kernels", "; ".join(map(": ".join, run.kernels().items())) or "unknown"),
         Line("Data", "; ".join(filter(None, [run.data, shared_settings(run)]))),
-        Line("Run", f"{run.started}: {_count(len(run.cells), 'cell')} in {run.seconds:.0f} s"),
+        Line("Run", f"{run.started}: {count(len(run.cells), 'cell')} in {run.seconds:.0f} s"),
     ]
 
 
@@ -69,7 +69,7 @@ def findings(run: Benchmark) -> list[Line]:
     if run.interrupted:
         lines.append(Line("Stopped", "Interrupted: these are the finished cells.", "warning"))
     failures = Counter(cell.status for cell in run.cells if not cell.measurement)
-    verdict = f"{_count(len(measured), 'cell')} timed, each cross-checked against the reference"
+    verdict = f"{count(len(measured), 'cell')} timed, each cross-checked against the reference"
     verdict += "".join(f"; {number} {status}" for status, number in failures.items())
     is_sound = measured and set(failures) <= {"skipped"}
     return [*lines, Line("Verdict", verdict + ".", "good" if is_sound else "bad")]
@@ -99,7 +99,7 @@ def shared_settings(run: Benchmark) -> str | None:
 
 
 def _verdict(comparison: BenchmarkComparison) -> Line:
-    compared = _count(len(comparison.changes), "cell")
+    compared = count(len(comparison.changes), "cell")
     if not comparison.changes:
         return Line("Change", "The runs share no timed cell. Give both the same options.", "bad")
     if comparison.regressions:
@@ -113,7 +113,7 @@ def _figures(m: Measurement, workload: Workload) -> list[str]:
     return [
         _speed(m),
         f"{speed.spread:.0%}",
-        _amount(speed.value * workload.rows),
+        amount(speed.value * workload.rows),
         *(f"{taken:.2f}" for taken in (m.import_seconds, m.setup_seconds, m.compile_seconds)),
         f"{m.peak_bytes / 1e6:,.0f}",
         f"{m.cores:.2f}",
@@ -122,7 +122,7 @@ def _figures(m: Measurement, workload: Workload) -> list[str]:
 
 
 def _speed(measurement: Measurement) -> str:
-    return "? " * measurement.is_noisy + _amount(measurement.steps_per_second.value)
+    return "? " * measurement.is_noisy + amount(measurement.steps_per_second.value)
 
 
 def _ratio(change: Change) -> list[str]:

@@ -48,4 +48,4 @@ def _cell(value: object) -> object:
     if isinstance(value, str):
         # A spreadsheet would run text that starts like a formula.
         return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + plain(value)
-    return None if isinstance(value, float) and np.isnan(value) else value
+    return "NA" if value is None or (isinstance(value, float) and np.isnan(value)) else value

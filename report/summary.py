@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..core.result import Fit
+from ..tables.table import count
 from ..verify.compare import Comparison
 
 MOST_ROWS, MOST_COLUMNS = 30, 8  # of coefficients; --json and --out have them all
@@ -50,7 +51,7 @@ def summarise(result: Fit | Comparison) -> Summary:
 
 def _fit(fit: Fit, on: str) -> Summary:
     data, options = fit.problem.data, fit.problem.options
-    size = f"{_count(fit.rows_used, 'row')}, {_count(len(data.names), 'feature')}"
+    size = f"{count(fit.rows_used, 'row')}, {count(len(data.names), 'feature')}"
     target = (
         f", target {data.target}" if data.target and fit.problem.design.targets is not None else ""
     )
@@ -63,7 +64,7 @@ def _fit(fit: Fit, on: str) -> Summary:
         _rates(fit.history.lr),
     ]
     summary: Summary = [
-        Line("Data", f"{data.source}: {size}{target}"),
+        Line("Data", f"{data.source}: {size}{target}".removeprefix("the data: ")),
         *(Line("", note) for note in data.notes),
         Line("Model", ", ".join(settings)),
     ]
@@ -74,7 +75,7 @@ def _fit(fit: Fit, on: str) -> Summary:
     figures = ", ".join(
         f"{_METRICS.get(name, name)} {value:.6g}" for name, value in measures.items()
     )
-    status = f"{fit.status.replace('_', ' ')} after {_count(fit.steps, 'step')}{on}"
+    status = f"{_status(fit)} after {count(fit.steps, 'step')}{on}"
     tone = "warning" if fit.status == "not_converged" else "plain"
     summary += [Line("Result", f"{status}: {figures}", tone)]
     summary += [Line("Note", note, "warning") for note in notes]
@@ -136,9 +137,9 @@ def _speeds(fits: dict[str, Fit]) -> Grid:
         speed, fit = timing.steps_per_second, fits[name]
         figures = ["–"] * 3
         if speed and timing.rows_per_second:
-            figures = [_amount(speed), _amount(timing.rows_per_second), f"{speed / fastest:.2g}×"]
+            figures = [amount(speed), amount(timing.rows_per_second), f"{speed / fastest:.2g}×"]
         seconds = [_duration(timing.import_seconds), _duration(timing.setup_seconds)]
-        rows.append([f"{name} ({fit.mode})", fit.status.replace("_", " "), *seconds, *figures])
+        rows.append([f"{name} ({fit.mode})", _status(fit), *seconds, *figures])
     header = ["backend", "status", "import", "set-up", "steps/s", "rows/s", "speed"]
     caption = "Set-up includes compiling; steps/s is the steady rate after it." if fastest else ""
     if len(rows) == 1:
@@ -155,7 +156,7 @@ def _verdict(result: Comparison) -> Line:
     if result.verdict == "interrupted":
         return Line("Verdict", "Interrupted before the backends were compared.", "warning")
     text = "The backends agree at every step checked"
-    text += f", and θ is identical to {_count(result.digits or 0, 'digit')}."
+    text += f", and θ is identical to {count(result.digits or 0, 'digit')}."
     if len(result.fits) == 1:
         text = "The one backend agrees with the reference gradient at every step checked."
     if result.sensitivity is not None:
@@ -163,16 +164,16 @@ def _verdict(result: Comparison) -> Line:
     return Line("Verdict", text, "good")
 
 
+def _status(fit: Fit) -> str:
+    return "levelled off" if fit.run.outcome == "level" else fit.status.replace("_", " ")
+
+
 def _rates(rates: np.ndarray) -> str:
     low, high = rates.min(), rates.max()
     return f"rate {low:.4g}" if low == high else f"rate {low:.3g} to {high:.3g}"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
-
-
-def _amount(value: float) -> str:
+def amount(value: float) -> str:
     for size, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= 0.9995 * size:
             return f"{value / size:.3g} {prefix}"

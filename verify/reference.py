@@ -74,13 +74,16 @@ class Reference:
     def rounding(self, theta: np.ndarray) -> Rounding:
         gradient = partial(self._gradient, self._objective)
         exact, rng = self.gradient(theta), np.random.default_rng(1)
+        signs = [_signs(theta, rng) for _ in range(4)]
         noise, eps = np.zeros(len(theta)), np.finfo(self.dtype).eps
         for number, rows in enumerate(self._kept_probes or self._probes()):
-            if number % 2 == 0:
-                signs = _signs(theta, rng)
             # Zeros move too: θ = 0 can lie on a kink, where either side's slope is fair.
             # θ moves further than X, so that the two cannot cancel where θ is a row of X.
-            nudge = (-1) ** number * signs * (6 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            nudge = (
+                (-1) ** number
+                * signs[number // 2]
+                * (6 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            )
             noise = np.maximum(noise, np.abs(gradient(theta + nudge, *rows) - exact))
         size = np.fmax(self._term_size(gradient, theta), np.abs(exact))
         later = self._objective.model.split(theta, self.design.columns)[1:]

@@ -50,7 +50,9 @@ class Place(NamedTuple):
 class Expected:
     """The reference at one θ. Given a cheap estimate of the rounding, it refines that on demand."""
 
-    def __init__(self, reference: Reference, theta: np.ndarray, estimate: Rounding | None = None):
+    def __init__(
+        self, reference: Reference, theta: np.ndarray, estimate: Rounding | None = None
+    ) -> None:
         self.reference, self.theta = reference, theta
         self.gradient = reference.gradient(theta)
         self.rounding = estimate or reference.rounding(theta)
@@ -222,9 +224,21 @@ class Inspector:
     ) -> Mismatched:
         worst = int(np.argmax(np.nan_to_num(np.abs(value - right) / allowance, nan=np.inf)))
         name = self.problem.parameter_names()[worst]
-        numbers = (float(array[worst]) for array in (value, right, allowance))
-        where = place.step, backend or self.name, name, worst, check, place.where
-        return Mismatched(Mismatch(*where, *numbers, mistake, explanation))
+        return Mismatched(
+            Mismatch(
+                step=place.step,
+                backend=backend or self.name,
+                parameter=name,
+                index=worst,
+                check=check,
+                where=place.where,
+                value=float(value[worst]),
+                expected=float(right[worst]),
+                allowance=float(allowance[worst]),
+                mistake=mistake,
+                explanation=explanation,
+            )
+        )
 
 
 def _looks_like_float32(claimed: np.ndarray, true: np.ndarray, expected: Expected | None) -> bool:

@@ -23,18 +23,18 @@ class Gaussian(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="density", splits=True)
+    traits = Traits(auto="density", splits=True, transposed=True)
 
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
         mean, log_variance = theta.reshape(2, -1)
-        return surprise(xp.mean((X - mean) ** 2, axis=0), log_variance, xp)
+        return surprise(xp.mean((X.T - mean[:, None]) ** 2, axis=1), log_variance, xp)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         mean, log_variance = theta.reshape(2, -1)
-        d = (X - mean).T
-        spread = np.vecdot(d, d) / len(X) + FLOOR
-        precision = np.exp(-log_variance)
-        return np.concatenate([-d.sum(axis=1) / len(X) * precision, (1 - spread * precision) / 2])
+        d, precision = X - mean, np.exp(-log_variance)
+        offset = np.ones(len(X), X.dtype).dot(d) / len(X)
+        spread = np.einsum("ij,ij->j", d, d) / len(X) + FLOOR
+        return np.concatenate([-offset * precision, (1 - spread * precision) / 2])
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"mean": (columns,), "log_variance": (columns,)}

@@ -22,30 +22,30 @@ class KMeans(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="distances", splits=True, starts=20)
+    traits = Traits(auto="distances", splits=True, transposed=True, starts=20)
 
     def __init__(self, k: int = 3) -> None:
         self.k = whole_number("k", k, 1)
 
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
-        nearest = xp.min(self.remoteness(theta, X, xp), axis=0)
+        nearest = xp.min(self.remoteness(theta, X), axis=0)
         return xp.mean(nearest + xp.sum((X - X[0]) ** 2, axis=1) / 2)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        remoteness = self.remoteness(theta, X, np)
+        remoteness = self.remoteness(theta, X)
         member = np.equal(remoteness, remoteness.min(axis=0), out=remoteness)
         member /= member.sum(axis=0)
         centers = theta.reshape(self.k, -1)
-        return (member.sum(axis=1)[:, None] * centers - member @ X).ravel() / len(X)
+        return (member.sum(axis=1, keepdims=True) * centers - member.dot(X)).ravel() / len(X)
 
-    def remoteness(self, theta: Array, X: Array, xp: Any) -> Array:
+    def remoteness(self, theta: Array, X: Array) -> Array:
         """Return (k, m): ½‖x − c‖² less ½‖x − o‖², which is the same for every centre.
 
         That takes one matrix product. With a row as the origin o, data far from 0 loses no digits.
         """
         centers, origin = theta.reshape(self.k, -1), X[0]
         back = origin - centers
-        return back @ X.T - xp.sum(back * (origin + centers), axis=1)[:, None] / 2
+        return back @ X.T - (back * (origin + centers)).sum(axis=1, keepdims=True) / 2
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"centers": (self.k, columns)}
@@ -64,7 +64,7 @@ class KMeans(Model):
         return np.ravel(centers)
 
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
-        return self.remoteness(theta, X, np).argmin(axis=0) if len(X) else np.zeros(0, int)
+        return self.remoteness(theta, X).argmin(axis=0) if len(X) else np.zeros(0, int)
 
     def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
         return {"centers": units.scaling.restore(theta.reshape(self.k, -1))}

@@ -22,5 +22,6 @@ class Linear(Model):
         return xp.mean(residual**2) / 2
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        residual = X @ theta - y
-        return X.T @ residual / len(y)
+        # `dot` is `@`, but quicker to call, and other threads can run meanwhile.
+        residual = X.dot(theta) - y
+        return residual.dot(X) / len(y)

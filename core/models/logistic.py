@@ -24,7 +24,8 @@ class Logistic(Model):
         return xp.mean(xp.logaddexp(xp.zeros_like(z), z) - y * z)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return X.T @ (sigmoid(X @ theta) - y) / len(y)
+        error = sigmoid(X.dot(theta)) - y
+        return error.dot(X) / len(y)
 
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         z = X @ theta
@@ -33,4 +34,4 @@ class Logistic(Model):
 
 @np.errstate(over="ignore")  # 1 / ∞ = 0 is the right answer
 def sigmoid(z: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-z))
+    return np.reciprocal(1.0 + np.exp(-z))

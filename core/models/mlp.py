@@ -24,7 +24,7 @@ class MLP(Model):
     where tanh′ = 1 − A², and ReLU′ = 1 where A > 0 and otherwise 0.
     """
 
-    traits = Traits(auto="network", splits=True, settles=False)
+    traits = Traits(auto="network", splits=True, transposed=True, settles=False)
 
     def __init__(
         self, hidden: int | Sequence[int] = (16,), activation: str = "tanh", classify: bool = False
@@ -48,10 +48,10 @@ class MLP(Model):
         delta = ((softmax(output) if y.ndim == 2 else output) - y.T) / len(y)
         gradients = []
         for layer, A in zip(layers[:0:-1], activations[::-1], strict=True):
-            gradients += [A @ delta.T, delta.sum(axis=1)]
-            delta = np.dot(layer[1:], delta)
-            delta *= 1 - A * A if self.activation == "tanh" else A > 0
-        gradients.append(X.T @ delta.T)
+            gradients += [A.dot(delta.T), delta.sum(axis=1)]
+            delta = layer[1:].dot(delta)
+            delta *= self.slope(A)
+        gradients.append(X.T.dot(delta.T))
         return np.concatenate(gradients[::-1], axis=None)
 
     def forward(self, layers: list[Array], X: Array, xp: Any) -> tuple[Array, list[Array]]:
@@ -63,6 +63,12 @@ class MLP(Model):
             activations.append(A)
             Z = layer[1:].T @ A + layer[:1].T
         return Z, activations
+
+    def slope(self, A: np.ndarray) -> np.ndarray:
+        """Return f′, given the activations, which are overwritten."""
+        if self.activation == "relu":
+            return A > 0
+        return np.subtract(1.0, np.square(A, out=A), out=A)
 
     def parts(self, columns: int, outputs: int) -> Parts:
         widths = (*self.hidden, outputs)

@@ -25,7 +25,7 @@ class PCA(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="code", splits=True)
+    traits = Traits(auto="code", splits=True, transposed=True)
 
     def __init__(self, k: int = 2) -> None:
         self.k = whole_number("k", k, 1)
@@ -37,10 +37,11 @@ class PCA(Model):
         return (xp.sum(C * (D.T @ D @ C - 2 * DX)) + xp.sum(X * X)) / (2 * X.shape[0])
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        E, D = theta.reshape(2, -1, self.k)
-        both = X.T @ (np.concatenate([E, D], axis=1).T @ X.T).T / len(X)
+        halves = theta.reshape(2, -1, self.k)
+        E, D = halves[0], halves[1]
+        both = X.T.dot(np.concatenate([E, D], axis=1).T.dot(X.T).T) / len(X)
         M, N = both[:, : self.k], both[:, self.k :]
-        return np.concatenate([M @ (D.T @ D) - N, D @ (E.T @ M) - M], axis=None)
+        return np.concatenate([M.dot(D.T.dot(D)) - N, D.dot(E.T.dot(M)) - M]).ravel()
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"encoder": (columns, self.k), "decoder": (columns, self.k)}

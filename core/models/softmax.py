@@ -18,7 +18,7 @@ class Softmax(Model):
     """
 
     target = "classes"
-    traits = Traits(auto="linear", splits=True, curvature=1 / 2)
+    traits = Traits(auto="linear", splits=True, transposed=True, curvature=1 / 2)
 
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
         return cross_entropy(logits(theta, X), y.T, xp)
@@ -26,7 +26,7 @@ class Softmax(Model):
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         error = softmax(logits(theta, X))
         error -= y.T
-        return (X.T @ error.T).ravel() / len(y)
+        return X.T.dot(error.T).ravel() / len(y)
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"weights": (columns, outputs)}

@@ -60,7 +60,7 @@ def test_huber_example_matches_scipy(root):
 
 
 def test_a_loss_that_does_not_split_is_run_whole(backend, data_for):
-    X, y = data_for(RMSE(), rows=90_000, columns=12)
+    X, y = data_for(RMSE(), rows=150_000, columns=28)
     y[:30_000] *= 5  # so that the mean of the blocks' RMSEs is far from the RMSE
     tuned, plain = (
         trigrad.fit(X, y, model=RMSE, backend=backend, mode=mode, lr=0.5, steps=5).theta
@@ -70,7 +70,7 @@ def test_a_loss_that_does_not_split_is_run_whole(backend, data_for):
 
 
 def test_a_loss_that_splits_gets_blocks(root, data_for):
-    X, y = data_for(RMSE(), rows=90_000, columns=12)
+    X, y = data_for(RMSE(), rows=150_000, columns=28)
     trainer = trigrad.make_trainer("numpy", f"{root}/examples/huber.py:Huber", X, y)
     assert trainer.longest_sum < len(X) / 2
 
@@ -154,3 +154,23 @@ def test_wrong_shapes_are_named(six_houses):
         trigrad.fit(*six_houses, model=Column)
     with pytest.raises(trigrad.InputError, match="one number"):
         trigrad.fit(*six_houses, model=PerRow, backend="torch")
+
+
+@pytest.mark.parametrize("style", ["branch", "mask", "in place"])
+def test_torch_does_not_replay_a_loss_whose_steps_depend_on_theta(data_for, style):
+    class Varies(trigrad.Model):
+        def loss(self, theta, X, y, *, xp):
+            r = X @ theta - y
+            if style == "mask":
+                return xp.sum(r[r > 0] ** 2) / len(y) + xp.mean(r**2)
+            if style == "branch":
+                return xp.mean(r**2) * (2 if theta[1] == 0 else 1)
+            total = xp.zeros_like(r)
+            total += r**2
+            return xp.mean(total)
+
+    tuned, plain = (
+        trigrad.make_trainer("torch", Varies, *data_for(Varies), mode=mode).run(np.zeros(4), 0.1, 9)
+        for mode in ("tuned", "plain")
+    )
+    assert_allclose(tuned, plain, rtol=1e-13)
