@@ -15,8 +15,9 @@ from ..core.rate import Rate
 from ..core.timing import calibrate, seconds
 from ..core.trainer import Trainer
 from ..verify.crosscheck import SAMPLE
-from ..verify.reference import Reference
-from ..verify.steps import Expected, Inspector, Mismatched, Place
+from ..verify.mismatch import Mismatched, Place
+from ..verify.reference import Expected, Reference
+from ..verify.steps import Inspector
 from .machine import kernels, peak_bytes
 from .sampling import Sample, Sampler
 

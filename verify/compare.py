@@ -17,7 +17,7 @@ from ..core.options import Options
 from ..core.problem import Problem
 from ..core.result import Fit
 from .crosscheck import CrossCheck
-from .steps import Mismatch
+from .mismatch import Mismatch
 
 Verdict = Literal["agree", "mismatch", "diverged", "interrupted"]
 

@@ -10,8 +10,9 @@ from ..backends.lookup import build
 from ..core.descent import Point
 from ..core.problem import Problem
 from ..core.trainer import Trainer
-from .reference import Reference, Rounding
-from .steps import Expected, Inspector, Mismatch, Mismatched, Place
+from .mismatch import Mismatch, Mismatched, Place
+from .reference import Expected, Reference, Rounding
+from .steps import Inspector
 
 LARGE = 500_000  # rows × parameters from which most checks use a sample of the rows
 SAMPLE = 256
@@ -128,19 +129,19 @@ class CrossCheck:
         (leader, ours), (name, theirs) = runs.items()
         inspectors = [self.inspectors[key] for key in runs]
         rounding, budget = self._start.rounding, 0.0
+
+        def allowed(rounding: Rounding, before: Point, after: Point) -> float:
+            larger = np.maximum(np.abs(before.theta), np.abs(after.theta))
+            each = (i.step_allowance(rounding, larger, after.lr) for i in inspectors)
+            return (after.step - before.step) * float(sum(map(np.linalg.norm, each)))
+
         for number in range(1, min(len(ours), len(theirs))):
             before, after = ours[number - 1], ours[number]
             steps = after.step - before.step
-            larger = np.maximum(np.abs(before.theta), np.abs(after.theta))
             gap = np.linalg.norm(after.theta.astype(np.float64) - theirs[number].theta)
-
-            def gained(rounding: Rounding) -> float:
-                each = (i.step_allowance(rounding, larger, after.lr) for i in inspectors)  # noqa: B023
-                return steps * float(sum(map(np.linalg.norm, each)))  # noqa: B023
-
-            if not gap <= budget + gained(rounding):
+            if not gap <= budget + allowed(rounding, before, after):
                 rounding = self._rounding(before.theta)
-            budget += gained(rounding)
+            budget += allowed(rounding, before, after)
             if not gap <= budget:
                 for key, inspector in zip(runs, inspectors, strict=True):
                     theta, place = runs[key][number - 1].theta, Place(before.step, RUN)

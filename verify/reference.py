@@ -122,6 +122,29 @@ class Reference:
                 yield (X * (1 + nudge * X_signs))[order], _take(moved_y, order)
 
 
+class Expected:
+    """The reference at one θ. Given a cheap estimate of the rounding, it refines that on demand."""
+
+    def __init__(
+        self, reference: Reference, theta: np.ndarray, estimate: Rounding | None = None
+    ) -> None:
+        self.reference, self.theta = reference, theta
+        self.gradient = reference.gradient(theta)
+        self.rounding = estimate or reference.rounding(theta)
+        self.is_estimate = estimate is not None
+
+    @property
+    def is_finite(self) -> bool:
+        """Say whether θ is far enough from overflow for a comparison to mean anything."""
+        sizes = np.abs([self.gradient, self.rounding.noise, self.rounding.size])
+        return bool(np.all(sizes < np.finfo(self.theta.dtype).max * 1e-8))
+
+    def refine(self) -> None:
+        """Measure the rounding in full, before anyone is accused on an estimate."""
+        if self.is_estimate:
+            self.rounding, self.is_estimate = self.reference.rounding(self.theta), False
+
+
 def _signs(like: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (2 * rng.integers(0, 2, like.shape, dtype=np.int8) - 1).astype(like.dtype)
 

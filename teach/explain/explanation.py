@@ -67,7 +67,9 @@ class Explanation(Displayable):
             )
         hand, true, rows = gradients["hand"], gradients["torch"], len(subject.constants["X"])
         allowance = np.array(self.graph.rounding)
-        cause = diagnose(hand, true, allowance, subject.point, rows=rows, names=subject.entries)
+        cause = diagnose(
+            hand, true, allowance, subject.point, rows=rows, names=subject.entries, symbol="θ"
+        )
         return f"PyTorch and JAX agree, but the hand gradient does not. {cause.sentence}"
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ...backends.fit import make_trainer
 from ...core.model import Array, Model
 from ...core.trainer import Trainer
 from ...verify.compare import compare
-from ...verify.steps import Mismatch
+from ...verify.mismatch import Mismatch
 from .bowl import Bowl
 from .derivatives import one_sided
 from .faults import Doubled, OneAtATime

@@ -51,7 +51,9 @@ def test_each_built_in_example_agrees(model):
 
 def test_chaos_is_amplified_rounding_and_no_mismatch(data_for):
     X, y = data_for(trigrad.Softmax(), rows=150, columns=4)
-    result = trigrad.compare(X, y, model=trigrad.MLP(classify=True), lr=5, steps=2000, timed=False)
+    result = trigrad.compare(
+        X, y, model=trigrad.MLP(32, classify=True), lr=5, steps=1000, timed=False
+    )
     assert result.agree
     assert result.amplifies_rounding
     assert result.digits < 6

@@ -19,7 +19,7 @@ FILES = {
     "new.csv": "age,depth,width\n10,10,10\n,3,4\n",
     "one.csv": "x,kind\n1,cat\n2,cat\n3,cat\n",
     "three.csv": "x,kind\n" + "1,cat\n2,dog\n3,eel\n" * 3,
-    "odd.csv": '[bold]x[/bold]\x1b[31m,=kind\n'
+    "odd.csv": '[bold]x[/bold]\u202e,=kind\n'
     + "1,=cat()\n2,=cat()\n2,dog\n3,=cat()\n3,dog\n4,dog\n",
     "wide.csv": "".join(",".join(str((i * j) % 7 + i) for j in range(51)) + "\n" for i in range(9)),
     "broken.py": "import not_installed_anywhere\n",
@@ -31,7 +31,7 @@ FILES = {
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, text in FILES.items():
-        Path(name).write_text(text)
+        Path(name).write_text(text, encoding="utf-8")
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["trigrad", *line.split()])
@@ -91,7 +91,7 @@ def test_names_and_labels_stay_text(run):
     assert out.splitlines()[0] == "'=kind,p(=cat()),p(dog)"
     assert out.splitlines()[1].startswith("'=cat(),")
     assert "[bold]x[/bold]" in err
-    assert "\x1b" not in err
+    assert "\u202e" not in err
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_bad_input_gets_one_message(run, line, message):
     status, out, err = run(line)
     assert (status, out) == (2, "")
     assert message in err
-    assert {name: Path(name).read_text() for name in FILES} == FILES
+    assert {name: Path(name).read_text(encoding="utf-8") for name in FILES} == FILES
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
