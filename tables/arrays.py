@@ -28,7 +28,8 @@ def view_side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray | None:
 def surely_finite(array: np.ndarray) -> bool:
     """A sum is finite only if every term is, and BLAS adds at the speed of memory."""
     with np.errstate(all="ignore"):
-        if array.flags.c_contiguous or array.flags.f_contiguous:
+        # For one column, waking BLAS's threads costs more than they save.
+        if array.ndim > 1 and (array.flags.c_contiguous or array.flags.f_contiguous):
             flat = array.ravel("K")
             return bool(np.isfinite(flat @ flat))
         return bool(np.isfinite(array.sum()))
