@@ -1,20 +1,18 @@
 """`fit` and `make_trainer`: data in, a trained model or a trainer out."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from ..core.descent import Progress
 from ..core.models import ModelLike, find_model
 from ..core.options import Options
-from ..core.problem import SAMPLE_ROWS, Problem, prepare
+from ..core.problem import Problem, prepare
 from ..core.result import Fit
 from ..core.trainer import Trainer
 from ..tables.load import load_dataset
 from .lookup import Backend, build, find_backend
 from .runner import Runner
+from .starts import with_best_start
 
 
 def fit(
@@ -92,21 +90,3 @@ def pose(
     model = None if model is None else find_model(model)
     data = load_dataset(X, y, supervised=model is None or model.target is not None, **reading)
     return prepare(data, model, options, scaled=scaled)
-
-
-def with_best_start(problem: Problem, backend: type[Trainer]) -> Problem:
-    """Where local minima matter, try several starts briefly on a sample, and keep the best."""
-    model, options = problem.model, problem.options
-    if model.traits.starts == 1 or options.theta0 is not None:
-        return problem
-    rng = np.random.default_rng(options.seed)
-    # NumPy if it can, so that every backend starts from the same θ.
-    scout = find_backend("numpy") if model.has_gradient else backend
-    sample = replace(problem, design=problem.design.sample(SAMPLE_ROWS).as_float64())
-    trainer = build(scout, sample)
-    lr = model.safe_rate(problem.units) or 1.0
-    starts = [problem.another_start(rng) for _ in range(model.traits.starts)]
-    losses = [trainer.loss(trainer.run(start, lr, 100)) for start in starts]
-    # Starts that reach the same minimum differ only by rounding: take the first.
-    best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
-    return replace(problem, start=starts[best])

@@ -65,7 +65,11 @@ def build(backend: type[Trainer], problem: Problem, design: Design | None = None
             f"NumPy has no autodiff, and {model.name} has no hand-derived `gradient`. "
             "Write one, or use the torch or jax backend."
         )
-    theirs = [code for code in (model.loss, model.gradient, backend.gradient) if not _is_ours(code)]
+    theirs = [
+        code
+        for code in (model.loss, model.gradient, backend.gradient, backend.run)
+        if not _is_ours(code)
+    ]
     try:
         trainer = backend(problem.objective, design, problem.threads, problem.start)
         if theirs:
@@ -89,9 +93,13 @@ def _try_out(trainer: Trainer, model: Model) -> None:
     theta = trainer.initial_theta()
     _check_shapes(trainer, model)
     trainer.loss(theta)
-    shape = np.shape(trainer.gradient(theta))
-    if shape != theta.shape:
-        raise InputError(f"{trainer.name}'s gradient has shape {shape}, but θ has {theta.shape}.")
+    answers = {"gradient": trainer.gradient(theta.copy()), "run": trainer.run(theta.copy(), 0.0, 1)}
+    for method, answer in answers.items():
+        if np.shape(answer) != theta.shape:
+            got = "nothing" if answer is None else f"shape {np.shape(answer)}"
+            raise InputError(
+                f"{trainer.name}.{method} returns {got}, but θ has shape {theta.shape}."
+            )
 
 
 def _check_shapes(trainer: Trainer, model: Model) -> None:

@@ -4,9 +4,10 @@ from time import perf_counter
 
 import numpy as np
 
-from ..core.descent import Descent, Progress, Run
+from ..core.descent import Descent, Progress
 from ..core.problem import Problem
 from ..core.result import Fit
+from ..core.run import Run
 from ..core.timing import Timing, steady_speed
 from ..core.trainer import Trainer
 from .lookup import Backend, build, find_backend

@@ -41,7 +41,18 @@ class Judge:
 
     def distance(self, theta: np.ndarray, loss: float, lr: float) -> Distance:
         theta = theta.astype(np.float64)
+        problem = self.problem
+        error = problem.model.error(problem.objective.model_theta(theta, np), problem.units)
+        if error is not None:
+            return Distance(error, error / self.eps)
+        if self._target_is_lost:
+            return FAR
         gradient = self._gradient(theta)
+        if problem.design.one_hot and problem.model.traits.auto == "linear":
+            # Raising every class's logit alike changes nothing, so a slope that way is noise.
+            rows = gradient.reshape(problem.design.columns, -1)
+            free = slice(None) if problem.column_penalty is None else problem.column_penalty == 0
+            rows[free] -= rows[free].mean(axis=1, keepdims=True)
         if not gradient.any():
             return Distance(0, 0)
         pull = self._apply(self._axes.T, gradient)
@@ -57,6 +68,26 @@ class Judge:
         return Distance(
             relative, np.sqrt(_ratio(abs(step @ pull), size + 2 * abs(loss))) / self.eps
         )
+
+    def is_saddle(self, theta: np.ndarray, loss: float, lr: float) -> bool:
+        """A symmetric start, such as all zeros, can pin θ where it is flat but not lowest."""
+        is_pinned = np.any(theta == self.trainer.as_theta(self.problem.start))
+        if not is_pinned or self.problem.model.traits.auto not in ("parameters", "network"):
+            return False
+        kick = np.random.default_rng(0).normal(0, 0.05 * (_top(theta) or 1.0), len(theta))
+        freed = self.trainer.run(self.trainer.as_theta(theta + kick), lr, 200)
+        margin = np.sqrt(self.eps) * (
+            abs(loss) + abs(self.trainer.loss(self.trainer.initial_theta()))
+        )
+        return bool(self.trainer.loss(freed) < loss - margin)
+
+    @cached_property
+    def _target_is_lost(self) -> bool:
+        """Say whether rounding the target to the run's dtype drowns what varies in it."""
+        y = self.problem.design.targets
+        if y is None or y.dtype.kind != "f" or np.ptp(y) == 0:
+            return False
+        return bool(self.eps * abs(y.mean()) > 1e-3 * y.std())
 
     @cached_property
     def _axes(self) -> np.ndarray:
@@ -105,7 +136,7 @@ class Judge:
         return (self._gradient(theta + h * vector) - self._gradient(theta - h * vector)) / (2 * h)
 
     def _gradient(self, theta: np.ndarray) -> np.ndarray:
-        return np.asarray(self.trainer.gradient(self.trainer.as_theta(theta)), np.float64)
+        return np.array(self.trainer.gradient(self.trainer.as_theta(theta)), np.float64)
 
     def _in_data_units(self, theta: np.ndarray) -> np.ndarray:
         return np.concatenate(list(self.problem.params(theta).values()), axis=None)

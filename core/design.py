@@ -1,5 +1,6 @@
 """The rows that a trainer reads, made on demand so that each backend holds the only copy."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,6 +67,12 @@ class Design:
         X, y = X[0], None if y is None else y[0]
         self.fill(0, X, y)
         return X, y
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        """Yield X a few rows at a time."""
+        rows = max(1, 2**21 // self.row_bytes)
+        for start in range(0, self.rows, rows):
+            yield self.take(slice(start, start + rows)).whole()[0]
 
     def take(self, rows: np.ndarray | slice) -> "Design":
         targets = None if self.targets is None else self.targets[rows]

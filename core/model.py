@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 if TYPE_CHECKING:
+    from .design import Design
     from .units import Units
 
 Array = Any  # a NumPy array, a torch tensor or a JAX array
@@ -80,6 +81,7 @@ class Model(ABC):
         parts = self.split(theta, units.columns)
         if parts[0].shape[:1] == (units.columns,):
             parts[0] = units.weights(parts[0])
+            parts[0][0] += units.output_shift
         return dict(zip(self.parts(units.columns, 1), parts, strict=True))
 
     def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
@@ -92,6 +94,14 @@ class Model(ABC):
 
     def safe_rate(self, units: Units) -> float | None:
         """Return a rate that is stable everywhere, if one is known."""
+        return None
+
+    def curvatures(self, theta: np.ndarray, design: Design) -> np.ndarray | None:
+        """Return each entry's curvature near θ, where they can differ widely and are known."""
+        return None
+
+    def error(self, theta: np.ndarray, units: Units) -> float | None:
+        """Return θ's relative distance from the optimum, where the data's moments tell it."""
         return None
 
     def check(self, rows: int, columns: int) -> None:  # noqa: B027

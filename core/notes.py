@@ -1,7 +1,8 @@
 """What a user should know about a run, in sentences."""
 
-from .descent import Run, step_cap
 from .problem import Problem
+from .run import Run
+from .stopping import step_cap
 
 
 def fit_notes(problem: Problem, run: Run) -> list[str]:
@@ -43,6 +44,11 @@ def _ending(problem: Problem, run: Run) -> str | None:
             return (
                 "A network's weights rarely converge, so it stops once the loss has levelled off."
             )
+        case "saddle":
+            return (
+                "θ is pinned on a saddle point, which a start of all zeros can do to a network. "
+                "Start with --theta0 random, or give the model a `start`."
+            )
         case "interrupted":
             return f"Interrupted. This is the result after {last.step:,} steps."
         case "capped" | "stuck":
@@ -51,7 +57,7 @@ def _ending(problem: Problem, run: Run) -> str | None:
             )
             if run.outcome == "stuck":
                 where = "and steps are now too small to change it"
-            return f"θ has not converged {where}. {_advice(problem)}"
+            return f"θ has not converged {where}. {_advice(problem, run)}"
     if too_fast and problem.model.traits.quadratic:
         return f"A longer run would diverge: {limit}."
     if last.loss > first.loss + 1e-6 * (1 + abs(first.loss)):
@@ -59,14 +65,23 @@ def _ending(problem: Problem, run: Run) -> str | None:
     return None
 
 
-def _advice(problem: Problem) -> str:
-    options = problem.options
+def _advice(problem: Problem, run: Run) -> str:
+    options, kind = problem.options, problem.model.traits.auto
+    if kind == "parameters" and run.records[-1].loss >= run.records[0].loss:
+        return "The loss never fell. Is the hand gradient right? `trigrad check` will tell."
     if options.scale != "auto":
         return "Use --scale auto, which speeds up the descent."
     if options.lr is not None:
         return "Leave out --lr, and a good rate is picked from the data."
-    if problem.model.traits.auto == "parameters":
-        return "At a kink, such as an L1 penalty's, descent gets near the optimum but never rests."
+    if options.theta0 is not None:
+        return "Try the model's own start, without --theta0."
     if options.dtype.itemsize < 8:
         return "Use --dtype float64."
+    if kind == "parameters":
+        return (
+            "The loss may have no finite optimum, or one on a kink, as with an L1 penalty: "
+            "descent gets near that but never rests."
+        )
+    if run.outcome == "stuck":
+        return "The data is too ill-conditioned for descent to do better; --scale zscore may help."
     return "Set --steps to run for longer."

@@ -10,7 +10,7 @@ from .model import Array, Model
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """J(φ) = loss(θ) + ½ Σ penalty · θ², where θ = offset + Pφ. Usually θ is simply φ.
+    """J(φ) = loss(θ) + ½ Σ penalty · θ², where θ = offset + scale · Pφ. Usually θ is simply φ.
 
     It has a model's `loss` and `gradient`. The penalty is the same for any rows, so a mean of J
     over blocks of rows is still J.
@@ -19,6 +19,7 @@ class Objective:
     model: Model
     penalty: Array = None
     mixing: Array = None  # P: (n, n), acting on the first part of θ as an (n, width) matrix
+    scale: Array = None
     offset: Array = None
     width: int = 1
 
@@ -32,19 +33,25 @@ class Objective:
         gradient = self.model.gradient(theta, X, y)
         if self.penalty is not None:
             gradient = gradient + self.penalty * theta
+        if self.scale is not None:
+            gradient = gradient * self.scale
         return gradient if self.mixing is None else self.mix(self.mixing.T, gradient, np)
 
     def model_theta(self, theta: Array, xp: Any) -> Array:
-        return theta if self.mixing is None else self.offset + self.mix(self.mixing, theta, xp)
+        if self.mixing is not None:
+            theta = self.mix(self.mixing, theta, xp)
+        if self.scale is not None:
+            theta = theta * self.scale
+        return theta if self.offset is None else self.offset + theta
 
     @property
     def bare(self) -> "Model | Objective":
         """The model itself where nothing is added to it, which saves a call per step."""
-        return self.model if self.penalty is None and self.mixing is None else self
+        return self if self.constants else self.model
 
     @property
     def constants(self) -> dict[str, Array]:
-        arrays = {"penalty": self.penalty, "mixing": self.mixing, "offset": self.offset}
+        arrays = {name: getattr(self, name) for name in ("penalty", "mixing", "scale", "offset")}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def converted(self, convert: Any) -> "Objective":

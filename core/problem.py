@@ -73,9 +73,6 @@ class Problem:
                 names.append(f"{part}[{labels}]" if shape else part)
         return names
 
-    def another_start(self, rng: np.random.Generator) -> np.ndarray:
-        return _model_start(self.model, self.design, rng)
-
     @cached_property
     def column_penalty(self) -> np.ndarray | None:
         """Return the penalty on each column's weight, for a model that is linear in X."""
@@ -145,14 +142,15 @@ def prepare(
     design = replace(raw, targets=targets, units=units)
     _check_range(design)
 
-    start = _model_start(model, design, np.random.default_rng(options.seed))
+    start = model_start(model, design, np.random.default_rng(options.seed))
     objective = Objective(model, _penalty(model, design, space, options.l2))
     if space.mixing is not None:
-        # A user's start is in the data's units, so φ measures the way from it.
-        offset = start if model.traits.auto == "parameters" else np.zeros_like(start)
+        # The model's start is in its own parameters, so φ measures the way from it.
         width = model.split(start, design.columns)[0].size // design.columns
-        objective = replace(objective, mixing=space.mixing, offset=offset, width=width)
-        start = start - offset
+        curvatures = model.curvatures(start, design)
+        scale = None if curvatures is None else curvatures**-0.5
+        objective = replace(objective, mixing=space.mixing, scale=scale, offset=start, width=width)
+        start = np.zeros_like(start)
     chosen = options.chosen_start(len(start))
     start = start if chosen is None else chosen
     terms = ["intercept"] * intercept + names
@@ -167,7 +165,7 @@ def _measured_space(model: Model, raw: Design, options: Options) -> Space:
         return choose_space(model, raw.features, raw.targets, moments, options)
 
 
-def _model_start(model: Model, design: Design, rng: np.random.Generator) -> np.ndarray:
+def model_start(model: Model, design: Design, rng: np.random.Generator) -> np.ndarray:
     size = model.size(design.columns, design.outputs)
     sample = replace(design.sample(max(SAMPLE_ROWS, size // design.columns)), targets=None)
     with blas_threads(1):
@@ -200,11 +198,16 @@ def _require_memory(model: Model, design: Design, factored: bool) -> None:
 
 
 def _check_range(design: Design) -> None:
-    """Refuse numbers whose squares overflow, which would look like divergence at step 0."""
+    """Refuse numbers whose squares overflow or vanish: that would pass for an end of the run."""
     moments, scaling, y = design.units.moments, design.units.scaling, design.targets
     sizes = [0.0 if y is None else max(-float(y.min()), float(y.max()))]
     if moments is not None and scaling.rotation is None:
         sizes += list(np.hypot(moments.mean - scaling.shift, moments.sd) / scaling.divisor)
+    if 0 < sizes[0] < np.sqrt(np.finfo(design.dtype).tiny) / np.finfo(design.dtype).eps ** 0.5:
+        raise InputError(
+            f"The target is at most {sizes[0]:.1e}, too small to square in {design.dtype}. "
+            "Use float64, or express it in smaller units."
+        )
     if not max(sizes) < np.sqrt(np.finfo(design.dtype).max / design.rows) / 10:
         raise InputError(
             f"The data reaches {max(sizes):.1e}, too large to square and sum in {design.dtype}. "

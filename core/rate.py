@@ -17,6 +17,9 @@ class Rate:
         if options.lr is not None:
             self.value, self._safe, self._grows = options.lr, options.lr, False
             return
+        if problem.objective.scale is not None:  # every entry's curvature has been brought near 1
+            self.value, self._safe, self._grows = 0.5, 0.0, False
+            return
         top = problem.top_curvature
         safe = 1 / top if top else problem.model.safe_rate(problem.units)
         self._safe = safe or 0.0

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .descent import Run
 from .design import Design
 from .display import Displayable
 from .errors import InputError, TrigradError
@@ -14,6 +13,7 @@ from .model import Model
 from .models.logistic import sigmoid
 from .notes import fit_notes
 from .problem import Problem
+from .run import Run
 from .timing import Timing
 
 Status = Literal["converged", "completed", "not_converged", "diverged"]

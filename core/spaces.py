@@ -33,6 +33,10 @@ def choose_space(
     intercept = options.intercept and model.takes_intercept
     centre = intercept or not model.takes_intercept
     ridge = options.l2 / len(X) / (model.traits.curvature or 1)
+    if model.traits.curvature and not model.traits.quadratic and options.steps is None:
+        # At the optimum a classifier's loss is far flatter than its bound. Allowing for that costs
+        # steps where it is not so, which only small data can spare.
+        ridge *= 128 if X.size <= LARGE else 8
 
     def units(scaling: Scaling, **outputs: float) -> Units:
         return Units(scaling, intercept, moments, None, **outputs)
@@ -54,12 +58,19 @@ def choose_space(
 
     if kind == "linear":
         scaling = (whitened if should_whiten() else standardised)(moments, centre, ridge)
-        return Space(units(scaling), scaling.name, scaling.stretch() if ridge else None)
+        # float32 would round away what varies in a target far from 0; the intercept gets it back.
+        is_coarse = options.dtype == np.float32 and intercept and model.traits.quadratic
+        shift = (
+            float(y.mean()) if y is not None and is_coarse and abs(y.mean()) > 30 * y.std() else 0.0
+        )
+        stretch = scaling.stretch() if ridge else None
+        return Space(units(scaling, output_shift=shift), scaling.name, stretch)
 
     if kind == "network":
         shift, scale = 0.0, 1.0
         if y is not None and model.target != "classes":
-            shift, scale = float(y.mean()), float(y.std()) or 1.0
+            shift = float(y.mean()) * intercept
+            scale = float(np.sqrt(np.mean((y - shift) ** 2))) or 1.0
         scaling = standardised(moments, centre, ridge / scale**2)
         scaled = units(scaling, output_shift=shift, output_scale=scale)
         return Space(scaled, "zscore", scaling.stretch() if ridge else None)

@@ -52,6 +52,11 @@ class Units:
         root = self.scaling.linear(rows)
         return np.hstack([np.eye(len(root), 1), root]) if self.intercept else root
 
+    @cached_property
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the design's spread along each principal axis, and the axes as rows."""
+        return np.linalg.svd(self.root, full_matrices=False)[1:]
+
     @property
     def variance(self) -> np.ndarray:
         """Return the variance of each scaled feature."""

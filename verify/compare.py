@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..backends.fit import pose, with_best_start
+from ..backends.fit import pose
 from ..backends.lookup import Backend
 from ..backends.runner import Runner
+from ..backends.starts import with_best_start
 from ..core.descent import Progress
 from ..core.display import Displayable
 from ..core.errors import InputError, MissingFramework
@@ -45,8 +46,8 @@ class Comparison(Displayable):
         thetas = np.array([fit.theta for fit in self.fits.values()])
         most = np.finfo(thetas.dtype).precision + 1
         spread = np.ptp(thetas.astype(np.float64), axis=0).max()
-        # The start counts towards θ's size, because the optimum may be all zeros.
-        size = max(np.abs(thetas).max(), np.abs(self.fits[self.leader].history.theta[0]).max())
+        # The whole run counts towards θ's size, because the optimum may be all zeros.
+        size = max(np.abs(thetas).max(), np.abs(self.fits[self.leader].history.theta).max())
         return int(np.clip(-np.log10(spread / size), 0, most)) if spread else most
 
     def to_dict(self) -> dict[str, Any]:
@@ -144,6 +145,8 @@ def _runners(
         raise MissingFramework("\n".join(["A comparison needs two backends.", *missing]))
     if not runners:
         raise InputError(" ".join([*notes, "Name the backends to compare, such as torch,jax."]))
+    if problem.model.has_gradient and not {"torch", "jax"} & set(runners):
+        notes.append("Without torch or jax, nothing held the hand gradient to the loss.")
     return runners, notes + missing
 
 

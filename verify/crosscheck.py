@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..backends.lookup import build
-from ..core.descent import Point
 from ..core.problem import Problem
+from ..core.run import Point
 from ..core.trainer import Trainer
 from .mismatch import Mismatch, Mismatched, Place
 from .reference import Expected, Reference, Rounding
@@ -53,6 +53,8 @@ class CrossCheck:
             with self._noting(name):
                 self._along_run(inspector, runs[name], lr)
                 self._short_descent(inspector, displaced, lr / 4, DISPLACED)
+        if self.problem.design.dtype != np.float64 and self.problem.design.rows > SAMPLE:
+            self._in_float64(displaced.theta.astype(np.float64), lr / 4)
         if self._needs_sample(runs[leader]):
             self._on_sample(runs[leader], displaced.theta, lr)
         for name, _ in self._unfaulted():
@@ -94,6 +96,29 @@ class CrossCheck:
             inspector.walk(start.theta, lr, 8, place)
         for steps in (2, 3, 67) if is_cheap else (2,):
             inspector.loop(start, lr, steps, place)
+        if inspector.trainer.dtype == np.float64:
+            inspector.loss(start, place)
+
+    def _in_float64(self, theta: np.ndarray, lr: float) -> None:
+        """float32's allowance for a long sum is wide enough to hide a dropped block of rows."""
+        design = self.problem.design.as_float64()
+        reference = Reference(self.problem.objective, design)
+        few_rows = (
+            Reference(self.problem.objective, design.sample(SAMPLE)) if self.is_large else None
+        )
+        expected = Expected(reference, theta, few_rows and few_rows.rounding(theta))
+        place = Place(0, f"{DISPLACED}, in float64")
+        for name, _ in self._unfaulted():
+            inspector = self._rebuilt(name, reference)
+            with self._noting(name):
+                inspector.gradient(expected, place)
+                inspector.update(expected, lr, place)
+                inspector.loop(expected, lr, 2, place)
+
+    def _rebuilt(self, name: str, reference: Reference) -> Inspector:
+        """Return an inspector of the same backend, on the rows and dtype of another reference."""
+        trainer = build(type(self.inspectors[name].trainer), self.problem, reference.design)
+        return Inspector(name, trainer, reference, self.problem)
 
     def _needs_sample(self, run: list[Point]) -> bool:
         """A sample is cheap, can be checked in float64, and has no orthogonal columns.
@@ -113,9 +138,8 @@ class CrossCheck:
         along = [(p, Expected(reference, p.theta.astype(np.float64))) for p in points]
         start = Expected(reference, displaced.astype(np.float64))
         on_sample = f", on {rows} of the rows in float64"
-        for name, whole in self._unfaulted():
-            trainer = build(type(whole.trainer), self.problem, design)
-            inspector = Inspector(name, trainer, reference, self.problem)
+        for name, _ in self._unfaulted():
+            inspector = self._rebuilt(name, reference)
             with self._noting(name):
                 for point, expected in along:
                     place = Place(point.step, RUN + on_sample)

@@ -9,7 +9,7 @@ from ..core.problem import Problem
 from .diagnosis import Diagnosis, blocks_of, diagnose
 from .reference import Expected, autodiff_witness
 
-Check = Literal["gradient", "update", "loop"]
+Check = Literal["gradient", "update", "loop", "loss"]
 FLOAT32 = Diagnosis("subtle", "It is right to 7 digits or fewer, as if worked in float32.")
 
 
@@ -87,7 +87,7 @@ class Accusation:
             where=self.place.where,
             backend=backend or self.backend,
             check=check,
-            parameter=self.problem.parameter_names()[worst],
+            parameter="J" if check == "loss" else self.problem.parameter_names()[worst],
             index=worst,
             value=float(gap.value[worst]),
             expected=float(gap.right[worst]),
@@ -130,6 +130,8 @@ class Accusation:
         inverse = np.linalg.pinv(objective.mixing.T, rtol=1e-15)
         value, right = (objective.mix(inverse, vector, np) for vector in gap[:2])
         allowance = objective.mix(np.abs(inverse), gap.allowance, np)
+        if objective.scale is not None:
+            value, right, allowance = np.array([value, right, allowance]) / objective.scale
         if np.all(np.abs(value - right) <= allowance):
             return gap, theta
         return Gap(value, right, allowance), objective.model_theta(theta, np)

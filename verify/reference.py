@@ -71,6 +71,13 @@ class Reference:
         theta = theta.astype(np.float64)
         return (by or self._gradient)(self._exact_objective, theta, *self._exact_rows)
 
+    def loss(self, theta: np.ndarray) -> float:
+        """Return J(θ) in NumPy, or NaN if the loss is written for another framework alone."""
+        try:
+            return float(self._exact_objective.loss(theta.astype(float), *self._exact_rows, xp=np))
+        except Exception:
+            return np.nan
+
     def rounding(self, theta: np.ndarray) -> Rounding:
         gradient = partial(self._gradient, self._objective)
         exact, rng = self.gradient(theta), np.random.default_rng(1)

@@ -38,8 +38,9 @@ class Inspector:
                 Gap(claimed, expected.gradient, allowance), expected
             )
         self.sensitivity = np.fmin(self.sensitivity, allowance / np.abs(expected.gradient))
-        # A gap this wide, yet allowed, means a kink; only a zero lands exactly on one.
-        if np.any(gap > 0.01 * expected.rounding.size.max()) and np.any(expected.theta == 0):
+        # A gap this wide, yet allowed, means a kink. Only a start of zeros lands exactly on one.
+        may_kink = place.step == 0 and not self.problem.model.traits.curvature
+        if may_kink and np.any((gap > 0.01 * expected.rounding.size.max()) & (expected.theta == 0)):
             self.kink = self.kink or place
         return float(np.max(gap / allowance))
 
@@ -52,10 +53,23 @@ class Inspector:
         if not np.all(gap <= self.step_allowance(expected.rounding, larger, lr)):
             expected.refine()
         allowance = self.step_allowance(expected.rounding, larger, lr)
-        if np.all(gap <= allowance) or not expected.is_finite:
+        overflows = not np.isfinite([right.astype(theta.dtype), allowance]).all()
+        if np.all(gap <= allowance) or overflows or not expected.is_finite:
             return moved
         self.gradient(expected, place)
         raise self._accuse(place).of_update(Gap(moved, right, allowance), expected, lr)
+
+    def loss(self, expected: Expected, place: Place) -> None:
+        """Check the loss, to a third of its digits: the steps do not depend on it."""
+        theta, rounding = expected.theta, expected.rounding
+        value, right = float(self.trainer.loss(theta.copy())), self.reference.loss(theta)
+        terms = abs(right) + np.abs(theta) @ rounding.size
+        allowance = np.cbrt(self.eps) * terms + np.abs(theta) @ self.allowance(rounding)
+        if expected.is_finite and np.isfinite(right) and not abs(value - right) <= allowance:
+            why = Diagnosis("other", "Its gradient is right, but its loss is not the model's.")
+            raise self._accuse(place).of(
+                "loss", Gap(*np.array([[value], [right], [allowance]])), why
+            )
 
     def walk(self, theta: np.ndarray, lr: float, steps: int, place: Place) -> None:
         """Check every one of the next steps."""

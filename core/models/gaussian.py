@@ -61,7 +61,7 @@ class Gaussian(Model):
 
     def safe_rate(self, units: Units) -> float:
         variance = units.variance
-        return float(variance[variance > FLOOR].min(initial=1.0))  # μ's curvature is 1/σ²
+        return float((variance[variance > 0] + FLOOR).min(initial=1.0))  # μ's curvature is 1/σ²
 
 
 def surprise(squared_deviation: Array, log_variance: Array, xp: Any) -> Array:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..design import Design
 from ..errors import InputError, whole_number
 from ..model import Array, Model, Parts, Traits
 from ..units import Units
@@ -72,8 +73,13 @@ class KMeans(Model):
     def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
         return params["centers"].T
 
+    def curvatures(self, theta: np.ndarray, design: Design) -> np.ndarray:
+        """A centre's curvature is its share of the rows."""
+        counts = sum(np.bincount(self.predict(theta, X), minlength=self.k) for X in design.pieces())
+        return np.repeat(np.maximum(counts, 1) / design.rows, design.columns)
+
     def safe_rate(self, units: Units) -> float:
-        return 1.0  # a centre's curvature is its share of the rows
+        return 1.0
 
     def check(self, rows: int, columns: int) -> None:
         if self.k > rows:

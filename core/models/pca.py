@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..design import Design
 from ..errors import InputError, whole_number
 from ..model import Array, Model, Parts, Traits
 from ..units import Units
@@ -47,8 +48,26 @@ class PCA(Model):
         return {"encoder": (columns, self.k), "decoder": (columns, self.k)}
 
     def start(self, size: int, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Small and equal halves: descent keeps them balanced, which is when it is fastest."""
-        return np.tile(rng.standard_normal(size // 2) / (10 * np.sqrt(X.shape[1])), 2)
+        """Pass random directions through XᵀX once, which sorts them roughly by variance."""
+        directions = X.T @ (X @ rng.standard_normal((X.shape[1], self.k)))
+        return np.tile(np.linalg.qr(directions).Q.ravel(), 2)
+
+    def curvatures(self, theta: np.ndarray, design: Design) -> np.ndarray:
+        """A decoder column's is its code's variance; the encoder's is 1, once whitened."""
+        E = theta.reshape(2, -1, self.k)[0]
+        variance = ((design.units.root @ E) ** 2).sum(axis=0) + 10 * np.finfo(design.dtype).eps
+        return np.concatenate([np.ones(E.shape), np.broadcast_to(variance, E.shape)], axis=None)
+
+    def error(self, theta: np.ndarray, units: Units) -> float:
+        """Return the angle by which D misses the top components, or E fails to project on D."""
+        E, D = theta.reshape(2, -1, self.k)
+        basis = np.linalg.qr(D).Q
+        sizes, axes = units.axes
+        last, margin = sizes[self.k - 1], 1e-7 * sizes[self.k - 1] + 1e-13 * sizes[0]
+        needed, unwanted = axes[sizes > last + margin], axes[sizes < last - margin]  # ties are free
+        rebuilt = units.root @ E @ D.T - units.root @ basis @ basis.T
+        misses = needed - needed @ basis @ basis.T, unwanted @ basis, rebuilt / (sizes[0] or 1)
+        return max(float(np.linalg.norm(miss)) for miss in misses)
 
     def canonical(self, theta: np.ndarray, units: Units) -> np.ndarray:
         """Any basis of D's span rebuilds alike. Take the orthonormal one, ordered by variance."""

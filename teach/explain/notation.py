@@ -5,9 +5,10 @@ An operation that is not listed is written as a call, and its derivative is show
 """
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .recorder import Call
+if TYPE_CHECKING:  # it imports torch, which a report must not need
+    from .recorder import Call
 
 # name: (the operation, its slope by the first argument, by the second, ...)
 ENTRYWISE = {
@@ -72,7 +73,7 @@ def number(value: float, digits: int = 4) -> str:
     return text.replace("-", "−").replace("nan", "NaN").replace("inf", "∞")
 
 
-def formula(call: Call, words: list[Any]) -> str:
+def formula(call: "Call", words: list[Any]) -> str:
     """Write a call, given its flat arguments with a Word for each tensor."""
     args, kwargs = call.nesting.unflatten(words)
     if _is_plain(call):
@@ -89,7 +90,7 @@ def formula(call: Call, words: list[Any]) -> str:
     return text if call.output is None else f"{text}[{call.output}]"
 
 
-def derivative(call: Call, position: int, words: list[Any], out: str, g: str) -> tuple[str, str]:
+def derivative(call: "Call", position: int, words: list[Any], out: str, g: str) -> tuple[str, str]:
     """Write the local derivative by one argument, and the gradient sent to it. Either may be ""."""
     local, sent = "", ""
     if call.name in ENTRYWISE and _is_plain(call):
@@ -109,7 +110,7 @@ def derivative(call: Call, position: int, words: list[Any], out: str, g: str) ->
 _OTHER_SIDE = (((2, 1), 1), ((1, 1), 0), ((1, 1), 1))  # products whose Jacobian is the other side
 
 
-def _is_plain(call: Call) -> bool:
+def _is_plain(call: "Call") -> bool:
     """Say whether a listed operation has just its usual arguments: no alpha=, no rounding_mode=."""
     if call.name in ENTRYWISE:
         return len(call.arguments) == len(ENTRYWISE[call.name]) - 1

@@ -60,8 +60,15 @@ def test_chaos_is_amplified_rounding_and_no_mismatch(data_for):
     assert "amplifies rounding" in str(result)
 
 
-def test_divergence_is_not_agreement(six_houses):
-    result = trigrad.compare(*six_houses, scale="none", lr=0.01, steps=1000)
+def test_an_exact_fit_is_no_kink(data_for):
+    X, _ = data_for(trigrad.Linear())
+    result = trigrad.compare(X[:, [0, 1, 2, 0]], X @ [1, 2, 3], dtype="float32", timed=False)
+    assert (result.agree, result.notes) == (True, [])
+
+
+@pytest.mark.parametrize("lr", [0.01, 1e50, 1e305])
+def test_divergence_is_not_agreement(six_houses, lr):
+    result = trigrad.compare(*six_houses, scale="none", lr=lr, steps=1000)
     assert (result.agree, result.verdict, result.first_mismatch) == (False, "diverged", None)
     assert [fit.status for fit in result.fits.values()] == ["diverged"] * 3
     assert "nan" not in str(result).lower()

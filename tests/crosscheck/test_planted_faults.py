@@ -63,6 +63,12 @@ class DropsLastBlock(ByHand):
         return theta
 
 
+class WholeBlocksOnly(ByHand):
+    def gradient(self, theta):
+        rows = len(self.X) // 4096 * 4096 or len(self.X)
+        return self.model.gradient(theta, self.X[:rows], self.y[:rows])
+
+
 FAULTS = {
     Doubled: ("gradient", "2"),
     Slightly: ("gradient", ""),
@@ -116,7 +122,9 @@ def test_a_faulty_backend_shows_no_speed():
     assert fits["Doubled"].timing.steps_per_second is None
 
 
-@pytest.mark.parametrize("fault", [Doubled, OneRowFewer, DropsLastStep, OneAtATime])
+@pytest.mark.parametrize(
+    "fault", [Doubled, OneRowFewer, DropsLastStep, OneAtATime, WholeBlocksOnly]
+)
 def test_float32_runs_are_checked_too(fault):
     options = {"backends": ["numpy", fault], "dtype": "float32", "timed": False}
     assert trigrad.compare(*large_table(), **options).first_mismatch.backend == fault.__name__
@@ -168,3 +176,21 @@ def test_a_tiny_fault_in_any_hand_gradient_is_named(model, entry):
         "numpy",
         names[entry],
     )
+
+
+def test_a_wrong_loss_is_caught():
+    class Unhalved(ByHand):
+        def loss(self, theta):
+            return 2 * super().loss(theta)
+
+    mismatch = trigrad.compare(example(), backends=["numpy", Unhalved], timed=False).first_mismatch
+    assert (mismatch.backend, mismatch.check) == ("Unhalved", "loss")
+
+
+def test_a_run_that_returns_nothing_is_named():
+    class Forgetful(ByHand):
+        def run(self, theta, lr, steps):
+            super().run(theta, lr, steps)
+
+    with pytest.raises(trigrad.InputError, match=r"Forgetful\.run returns nothing"):
+        trigrad.fit(example(), backend=Forgetful)

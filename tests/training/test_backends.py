@@ -132,15 +132,16 @@ assert not {"torch", "jax"} & set(sys.modules)
     assert done.returncode == 0, done.stderr
 
 
-def test_without_the_frameworks_compare_says_what_to_install(tmp_path):
+@pytest.mark.parametrize("command", ["compare", "explain", "lesson"])
+def test_without_the_frameworks_a_command_says_what_to_install(tmp_path, command):
     code = """
 import sys
 sys.modules.update(torch=None, jax=None)
 from trigrad.cli.main import main
-sys.argv[1:] = ["compare"]
+sys.argv[1:] = [COMMAND]
 main()
 """
-    done = python(code, tmp_path)
+    done = python(code.replace("COMMAND", repr(command)), tmp_path)
     assert done.returncode == 2
     assert "pip install torch" in done.stderr
-    assert "pip install jax" in done.stderr
+    assert "pip install jax" in done.stderr or command != "compare"

@@ -214,3 +214,18 @@ def test_data_of_many_blocks_matches_lstsq():
     fit = trigrad.fit(X, y)
     assert fit.status == "converged"
     assert_allclose(fit.coefficients, np.linalg.lstsq(with_ones(X), y)[0], rtol=1e-8)
+
+
+def test_float32_with_a_target_far_from_zero(mixed_units):
+    X, y = mixed_units[0], mixed_units[1] + 1.7e9
+    fit = trigrad.fit(X, y, dtype="float32")
+    assert fit.status == "converged"
+    assert_allclose(fit.coefficients, exact_least_squares(with_ones(X), y), rtol=1e-4)
+    assert_allclose(fit.predict(X), y, atol=5)
+    assert trigrad.fit(X, y, dtype="float32", scale="whiten").status == "not_converged"
+
+
+@pytest.mark.parametrize(("size", "word"), [(1e-200, "small"), (1e200, "large")])
+def test_a_target_that_cannot_be_squared_is_refused(size, word):
+    with pytest.raises(trigrad.InputError, match=f"too {word} to square"):
+        trigrad.fit([1, 2, 3], np.array([1, 2, 4]) * size)

@@ -209,5 +209,63 @@ def test_every_model_takes_every_scaling(model, data_for, scale):
     X, y = data_for(model)
     fit = trigrad.fit(X * [1, 2, 3] + 1, y, model=model, scale=scale, steps=200)
     assert fit.status == "completed"
-    assert fit.loss < fit.history.loss[0]
+    # Whitened, every direction is as good as any other, so PCA starts at an optimum.
+    assert fit.loss < fit.history.loss[0] or (model.name, scale) == ("PCA", "whiten")
     assert len(fit.coefficients) == len(fit.terms)
+
+
+def house_columns():
+    rng = np.random.default_rng(0)
+    return np.column_stack([rng.normal(3e5, 1e5, 200), *rng.integers(1, [[6], [4]], (2, 200))])
+
+
+@pytest.mark.parametrize(
+    ("X", "k", "dtype"),
+    [
+        (house_columns(), 2, "float64"),
+        (house_columns(), 3, "float64"),
+        (datasets.load_breast_cancer().data, 12, "float64"),
+        (datasets.load_wine().data, 5, "float32"),
+    ],
+)
+def test_pca_finds_small_components_beside_huge_ones(X, k, dtype):
+    fit = trigrad.fit(X, model=trigrad.PCA(k), dtype=dtype)
+    axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False).Vh[:k]
+    assert fit.status == "converged"
+    assert subspace_angles(fit.params["components"].T, axes.T).max() < np.finfo(dtype).eps ** 0.4
+
+
+def test_kmeans_finds_tiny_far_clusters_among_many_rows():
+    rng = np.random.default_rng(0)
+    groups = [rng.normal(at, 1, (size, 2)) for at, size in ((-3000, 3), (0, 30_000), (3000, 3))]
+    fit = trigrad.fit(np.vstack(groups), model=trigrad.KMeans(3))
+    assert (fit.status, fit.steps < 500) == ("converged", True)
+    centers = sorted(fit.params["centers"].tolist())
+    assert_allclose(centers, [group.mean(axis=0) for group in groups], atol=1e-8)
+
+
+def test_softmax_on_two_classes_is_logistic_with_half_the_penalty():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    fit = trigrad.fit(X, y, model="softmax", l2=1)
+    reference = LogisticRegression(C=2, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    assert fit.status == "converged"
+    assert_allclose(np.diff(fit.coefficients[1:]).ravel(), reference.coef_[0], rtol=1e-6)
+
+
+def test_a_saddle_is_not_convergence(data_for):
+    class Network(trigrad.Model):
+        def parts(self, columns, outputs):
+            return {"W": (columns, 2), "v": (2,)}
+
+        def loss(self, theta, X, y, *, xp):
+            W, v = self.split(theta, X.shape[1])
+            return xp.mean((xp.tanh(X @ W) @ v - y) ** 2)
+
+    X, y = data_for(Network)
+    for fit in (
+        trigrad.fit(X, y, model=Network, backend="jax"),
+        trigrad.fit(X, y, model=trigrad.MLP(4), theta0=np.zeros(21)),
+    ):
+        assert fit.status == "not_converged"
+        assert "saddle" in fit.notes[-1]
+    assert trigrad.fit(X, model="pca", scale="none", theta0=np.zeros(12)).status == "not_converged"
