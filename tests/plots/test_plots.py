@@ -63,6 +63,10 @@ def line(axes, label):
 def test_every_model_has_a_loss_a_fit_and_a_path(model, data_for, columns):
     model = trigrad.PCA(1) if model.name == "PCA" and columns == 1 else model
     result = trigrad.fit(*data_for(model, columns=columns), model=model, steps=20)
+    if model.name == "PCA" and columns == 1:  # one column is its own component: θ never moves
+        assert (result.history.theta == result.theta).all()
+        assert len(panels(result)) == 2
+        return
     loss, _, path = panels(result).values()
     assert_array_equal(line(loss, "numpy")[:, 1], result.history.loss)
     assert path.get_title("left") == "Path on the contours of J"

@@ -152,3 +152,9 @@ def test_features(features, expected):
 def test_an_exact_name_wins_over_an_expression():
     table = {"a": [1, 2], "b": [3, 5], "a-b": [7, 8], "a,b": [9, 0], "y": [0, 1]}
     assert load_dataset(table, features="a-b,a,b").X.tolist() == [[7, 9], [8, 0]]
+
+
+def test_a_long_table_keeps_its_rows_in_order_around_a_gap():
+    x = np.arange(100_001.0)
+    data = load_dataset({"x": x, "y": np.where(x == 70_000, np.nan, 2 * x)})
+    assert np.array_equal(data.X[:, 0], np.delete(x, 70_000))
