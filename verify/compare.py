@@ -13,6 +13,7 @@ from ..backends.starts import with_best_start
 from ..core.descent import Progress
 from ..core.display import Displayable
 from ..core.errors import InputError, MissingFramework
+from ..core.memory import require_memory
 from ..core.models import ModelLike
 from ..core.options import Options
 from ..core.problem import Problem
@@ -91,9 +92,10 @@ def compare(
     options = Options(
         lr, steps, theta0, scale, degree, intercept, l2, dtype, threads, record_every, seed
     )
-    problem = pose(X, y, model, options, reading).with_fixed_design()
+    problem = pose(X, y, model, options, reading)
     runners, notes = _runners(backends, mode, problem)
-    problem = with_best_start(problem, next(iter(runners.values())).backend)
+    _require_memory(problem, len(runners))
+    problem = with_best_start(problem.with_fixed_design(), next(iter(runners.values())).backend)
     for runner in runners.values():
         runner.set_up(problem, warm_up=True)
     check = CrossCheck(problem, {name: runner.trainer for name, runner in runners.items()})
@@ -148,6 +150,17 @@ def _runners(
     if problem.model.has_gradient and not {"torch", "jax"} & set(runners):
         notes.append("Without torch or jax, nothing held the hand gradient to the loss.")
     return runners, notes + missing
+
+
+def _require_memory(problem: Problem, backends: int) -> None:
+    """Each backend holds the data, as do the reference and the whitened original."""
+    design = problem.design
+    in_float64 = 0 if design.dtype == np.float64 else 6  # three more copies, each twice the size
+    require_memory(
+        (backends + 2 + in_float64) * design.rows * design.row_bytes,
+        f"Comparing {backends} backends on {design.rows:,} rows of {design.columns:,} columns",
+        "Use fewer rows or backends, or `fit`, which needs one copy of the data.",
+    )
 
 
 def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[str]) -> Comparison:

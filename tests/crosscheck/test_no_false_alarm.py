@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -72,3 +74,11 @@ def test_divergence_is_not_agreement(six_houses, lr):
     assert (result.agree, result.verdict, result.first_mismatch) == (False, "diverged", None)
     assert [fit.status for fit in result.fits.values()] == ["diverged"] * 3
     assert "nan" not in str(result).lower()
+
+
+def test_a_comparison_that_would_not_fit_is_refused(data_for, monkeypatch):
+    X, y = data_for(trigrad.Linear(), rows=10_000, columns=10)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=3 * X.nbytes))
+    assert trigrad.fit(X, y).status == "converged"
+    with pytest.raises(trigrad.InputError, match=r"Comparing 3 backends .* of memory"):
+        trigrad.compare(X, y)
