@@ -34,13 +34,12 @@ class Descent:
     def lead(self) -> Run:
         """Run for the steps asked, or until there is a reason to stop."""
         run = self._guarded(self._lead)
+        if run.outcome != "converged":
+            return run
         _, theta, loss, lr = run.records[-1]
         with np.errstate(all="ignore"):
-            if run.outcome == "converged" and self.rules.judge.is_saddle(
-                theta, loss, min(lr, run.records[0].lr)
-            ):
-                return replace(run, outcome="saddle")
-        return run
+            is_saddle = self.rules.judge.is_saddle(theta, loss, min(lr, run.records[0].lr))
+        return replace(run, outcome="saddle") if is_saddle else run
 
     def follow(self, leader: Run) -> Run:
         """Take the steps that another backend took, at the same rates."""
@@ -87,9 +86,8 @@ class Descent:
                 return outcome
             if after.step < end:
                 rate.revise(before.theta, after.theta, after.step - before.step)
-        if self.rules.is_unstable(before.lr) and before.loss > min(
-            p.loss for p in self.checkpoints
-        ):
+        lowest = min(point.loss for point in self.checkpoints)
+        if self.rules.is_unstable(before.lr) and before.loss > lowest:
             return "diverged"
         if self._total is not None:
             return "completed"
