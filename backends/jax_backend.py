@@ -11,11 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core.blocks import Plan, lay_out, multiplies_by_matrix, plan_blocks, row_bytes
+from ..core.blocks import lay_out
 from ..core.model import Array
 from ..core.objective import Objective
 from ..core.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
+from . import jax_linear
+from .jax_plan import plan_for
 
 
 @contextmanager
@@ -80,21 +82,26 @@ class JaxTuned(Trainer):
     mode = "tuned"
 
     def prepare(self) -> None:
-        self._plan = plan = self._make_plan()
-        self.longest_sum = plan.longest_sum(self.design.rows)
-        constants = jax.device_put(self.model.constants)
+        model, rows = self.model, self.design.rows
+        plan = plan_for(model, self.design, self.workers)
+        by_column = plan.blocks.by_column
+        self.longest_sum = plan.blocks.longest_sum(rows)
+        constants = jax.device_put(model.constants)
         # Hand JAX each array in its order in memory: it then shares it, and keeps that layout.
-        stored = (lambda a: np.moveaxis(a, 1, -1)) if plan.by_column else np.asarray
+        stored = (lambda a: np.moveaxis(a, 1, -1)) if by_column else np.asarray
         self._shares = [
             (constants, jax.device_put([jax.tree.map(stored, (X, y)) for _, X, y in share]))
-            for share in lay_out(self.design, plan)
+            for share in lay_out(self.design, plan.blocks)
         ]
-        model, rows = self.model, self.design.rows
 
         def block_loss(theta: Array, constants: Any, block: Any) -> Array:
-            X, y = jax.tree.map(jnp.transpose, block) if plan.by_column else block
-            return replace(model, **constants).loss(theta, X, y, xp=jnp) * (len(X) / rows)
+            X, y = jax.tree.map(jnp.transpose, block) if by_column else block
+            xp = jnp
+            if plan.linear:
+                X, xp = jax_linear.Multiplier(block[0], by_column), jax_linear.xp
+            return replace(model, **constants).loss(theta, X, y, xp=xp) * (len(X) / rows)
 
+        loss = partial(_sum_over_blocks, block_loss)
         gradient = partial(_sum_over_blocks, jax.grad(block_loss))
 
         def loop(theta: Array, lr: Array, steps: Array, share: Any) -> Array:
@@ -102,8 +109,7 @@ class JaxTuned(Trainer):
                 0, steps, lambda _, t: update(t, lr, gradient(t, share)), theta
             )
 
-        self._loss = jax.jit(partial(_sum_over_blocks, block_loss))
-        self._gradient, self._loop = jax.jit(gradient), jax.jit(loop)
+        self._loss, self._gradient, self._loop = map(plan.jit, (loss, gradient, loop))
 
     @with_settings
     def loss(self, theta: np.ndarray) -> float:
@@ -129,33 +135,19 @@ class JaxTuned(Trainer):
 
         return reduce(add, in_parallel(work, self._shares))
 
-    def _make_plan(self) -> Plan:
-        """XLA is fastest when X is stored in the order in which the loss is written."""
-        model, design = self.model, self.design
-        width = row_bytes(model, design)
-        size = design.rows * width
-        if model.model.traits.transposed:
-            block = np.clip((256 if size < 2**24 else 1000) * width, 2**18, 2**22)
-            share = 2**21 if multiplies_by_matrix(model, design) else 2**23
-            if size < 2 * share:
-                return Plan(design.rows, 1)
-            return plan_blocks(model, design, self.workers, int(block), share)
-        if size < 2**25 or design.columns > 256:  # XLA's own threads do as well as ours
-            return Plan(design.rows, 1, by_column=size < 2**19 and design.columns <= 32)
-        return plan_blocks(model, design, self.workers, 2**18, 2**21)._replace(by_column=False)
-
 
 def _sum_over_blocks(work: Callable[..., Array], theta: Array, share: Any) -> Array:
     constants, stacks = share
 
     def add_block(total: Array, block: Any) -> tuple[Array, None]:
-        return total + work(theta, constants, block), None
+        return total + work(theta, constants, block).astype(total.dtype), None
 
     def total(stack: Any) -> Array:
         first = jax.tree.map(lambda array: array[0], stack)
         if len(stack[0]) == 1:
             return work(theta, constants, first)
-        zero = jnp.zeros_like(jax.eval_shape(work, theta, constants, first))
-        return jax.lax.scan(add_block, zero, stack)[0]
+        # In float64, since float32 would lose digits over many thousands of blocks.
+        zero = jnp.zeros(jax.eval_shape(work, theta, constants, first).shape, jnp.float64)
+        return jax.lax.scan(add_block, zero, stack)[0].astype(theta.dtype)
 
     return reduce(add, map(total, stacks))

@@ -6,11 +6,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..core.blocks import Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
+from ..core.blocks import MB, Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
 from ..core.threads import blas_threads
 from ..core.trainer import Trainer, update, with_settings
 
-SMALL_PRODUCT = 900_000  # multiplications up to which OpenBLAS does not first copy the matrices
+BLOCK = 4 * MB  # smaller ones fit a faster cache, but the workers then queue for Python's lock
+SHARE = 2 * MB  # the least work that is worth waking a worker for
+IN_CACHE = 16 * MB  # up to here, BLAS's own threads multiply X by a vector sooner than ours
+SMALL_PRODUCT = 950_000  # multiplications up to which OpenBLAS does not first copy the matrices
 
 
 class NumpyPlain(Trainer):
@@ -79,16 +82,13 @@ class NumpyTuned(Trainer):
     @cached_property
     def _plan(self) -> Plan:
         model, design = self.model, self.design
-        width = row_bytes(model, design)
-        if not multiplies_by_matrix(model, design):
-            if design.rows * width < 12 * 2**20:  # in cache, BLAS's own threads wake sooner
+        width, block = row_bytes(model, design), BLOCK
+        if not (model.model.traits.transposed or multiplies_by_matrix(model, design)):
+            if design.rows * width < IN_CACHE:
                 return Plan(design.rows, workers=1)
-            block = max(5 * 2**19, min(400 * width, 2**22))
         elif self.size < 16 * design.columns:
-            block = min(3 * 2**19, SMALL_PRODUCT // self.size * width)
-        else:
-            block = max(3 * 2**19, min(400 * width, 2**22))
-        return plan_blocks(model, design, self.workers, block, share_bytes=2**21)
+            block = min(block, SMALL_PRODUCT // self.size * width)
+        return plan_blocks(model, design, self.workers, block, SHARE)
 
     @contextmanager
     def settings(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
+from math import ceil
 from operator import add
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from .design import Design, Rows
 from .model import Array
 from .objective import Objective
 from .threads import blas_threads, deal, in_parallel
+
+KB, MB = 2**10, 2**20
 
 
 class Block(NamedTuple):
@@ -45,8 +48,8 @@ class Plan(NamedTuple):
 
 def row_bytes(objective: Objective, design: Design) -> int:
     """Estimate the memory that one row takes during a step, its temporaries included."""
-    size = objective.model.size(design.columns, design.outputs)
-    return design.row_bytes + 2 * (size // design.columns) * design.dtype.itemsize
+    outputs = objective.size(design) // design.columns
+    return design.row_bytes + 2 * outputs * design.dtype.itemsize
 
 
 def multiplies_by_matrix(objective: Objective, design: Design) -> bool:
@@ -59,16 +62,16 @@ def plan_blocks(
 ) -> Plan:
     """Size the blocks from the shape of the problem alone, so that a run repeats exactly.
 
-    A block and its temporaries take about `block_bytes`. Waking a worker is worth it only for
+    A block and its temporaries take up to `block_bytes`. Waking a worker is worth it only for
     `share_bytes` or more.
     """
     width = row_bytes(objective, design)
     workers = int(np.clip(design.rows * width // share_bytes, 1, workers))
     # Work that is done once per block, on θ, must stay small beside the work on its rows.
     fewest = 4 * design.columns if objective.mixing is not None else 128
-    count = workers * max(1, round(design.rows / workers / max(block_bytes // width, fewest)))
+    count = workers * ceil(design.rows / workers / max(block_bytes // width, fewest))
     # An odd multiple of 8 aligns every column, yet spreads them over the cache's sets.
-    rows = 8 * (-(-design.rows // (8 * count)) | 1)
+    rows = 8 * (ceil(design.rows / (8 * count)) | 1)
     if rows >= design.rows or not splits(objective, design):
         return Plan(design.rows, 1)
     return Plan(rows, workers)
@@ -79,8 +82,7 @@ def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
 
     def stack(starts: Sequence[int], rows: int) -> Stack:
         made = Stack(rows / design.rows, *design.empty(rows, len(starts), by_column=plan.by_column))
-        for start, block in zip(starts, made.blocks(), strict=True):
-            design.fill(start, block.X, block.y)
+        design.fill(starts[0], made.X, made.y)
         return made
 
     def build(starts: Sequence[int]) -> list[Stack]:
@@ -114,7 +116,7 @@ def splits(objective: Objective, design: Design) -> bool:
     if objective.model.traits.splits:
         return True
     X, y = design.sample(512).as_float64().whole()
-    size = objective.model.size(design.columns, design.outputs)
+    size = objective.size(design)
     rng = np.random.default_rng(0)
     typical = 1 / max(float(np.abs(X).max()), 1.0) if objective.mixing is None else 1.0
     edges = sorted({0, *(len(X) // part for part in (64, 7, 3)), len(X)})

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -51,22 +53,24 @@ class Design:
         return room(self.columns), room(*y_width)
 
     def fill(self, start: int, X: np.ndarray, y: np.ndarray | None) -> None:
-        """Write the rows from `start` on into X and y, a cache-sized piece at a time."""
+        """Write the rows from `start` on into the blocks X and y, a cache-sized piece at a time."""
+        count, rows = X.shape[:2]
         piece = max(256, 2**19 // self.row_bytes)
-        for at in range(0, len(X), piece):
-            here = slice(at, min(at + piece, len(X)))
-            there = slice(start + here.start, start + here.stop)
-            self.units.design(self.features[there], X[here])
+        together = max(1, piece // rows)  # a piece is several short blocks, or part of a long one
+        for block, row in product(range(0, count, together), range(0, rows, piece)):
+            here = np.s_[block : block + together, row : row + piece]
+            shape, first = X[here].shape[:2], start + block * rows + row
+            there = slice(first, first + prod(shape))
+            self.units.design(self.features[there].reshape(*shape, -1), X[here])
             if self.targets is not None and y is not None:
-                targets = self.targets[there]
-                y[here] = targets[:, None] == np.arange(self.one_hot) if self.one_hot else targets
+                targets = self.targets[there].reshape(shape + self.targets.shape[1:])
+                y[here] = np.equal.outer(targets, range(self.one_hot)) if self.one_hot else targets
 
     def whole(self) -> Rows:
         """Return X and y as ordinary arrays of their own."""
         X, y = self.empty(self.rows, 1)
-        X, y = X[0], None if y is None else y[0]
         self.fill(0, X, y)
-        return X, y
+        return X[0], None if y is None else y[0]
 
     def pieces(self) -> Iterator[np.ndarray]:
         """Yield X a few rows at a time."""
@@ -90,7 +94,7 @@ class Design:
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Allocate on a 64-byte boundary: sums then repeat bit for bit, and JAX need not copy."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = prod(shape) * dtype.itemsize
     memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

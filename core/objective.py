@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .design import Design
 from .model import Array, Model
 
 
@@ -43,6 +44,9 @@ class Objective:
         if self.scale is not None:
             theta = theta * self.scale
         return theta if self.offset is None else self.offset + theta
+
+    def size(self, design: Design) -> int:
+        return self.model.size(design.columns, design.outputs)
 
     @property
     def bare(self) -> "Model | Objective":

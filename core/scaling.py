@@ -24,8 +24,8 @@ class Scaling:
             np.divide(X - self.shift, self.divisor, out=out)
         else:
             rank = self.rotation.shape[1]
-            np.matmul(X - self.shift, self._matrix, out=out[:, :rank])
-            out[:, rank:] = 0
+            np.matmul(X - self.shift, self._matrix, out=out[..., :rank])
+            out[..., rank:] = 0
 
     def linear(self, X: np.ndarray) -> np.ndarray:
         """Apply all but the shift."""

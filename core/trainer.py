@@ -45,7 +45,7 @@ class Trainer(ABC):
         self.dtype = design.dtype
         self.threads = threads  # None leaves each library's own setting
         self.workers = threads or available_cores()
-        self.size = model.model.size(design.columns, design.outputs)
+        self.size = model.size(design)
         self.longest_sum = design.rows  # the cross-check allows rounding in proportion to this
         self._start = np.zeros(self.size) if start is None else start
         with self.settings():

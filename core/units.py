@@ -27,8 +27,8 @@ class Units:
     def design(self, features: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Write the rows as the model sees them: a column of ones, then the scaled features."""
         first = int(self.intercept)
-        out[:, :first] = 1
-        self.scaling.apply(features, out[:, first:])
+        out[..., :first] = 1
+        self.scaling.apply(features, out[..., first:])
         return out
 
     def weights(self, weights: np.ndarray) -> np.ndarray:

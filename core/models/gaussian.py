@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model import Array, Model, Parts, Traits
 from ..units import Units
+from .sums import constant
 
 FLOOR = 1e-24  # added to each squared deviation, so that a constant column has a finite optimum
 
@@ -30,11 +31,11 @@ class Gaussian(Model):
         return surprise(xp.mean((X.T - mean[:, None]) ** 2, axis=1), log_variance, xp)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        mean, log_variance = theta.reshape(2, -1)
-        d, precision = X - mean, np.exp(-log_variance)
-        offset = np.ones(len(X), X.dtype).dot(d) / len(X)
-        spread = np.einsum("ij,ij->j", d, d) / len(X) + FLOOR
-        return np.concatenate([-offset * precision, (1 - spread * precision) / 2])
+        m, n = X.shape
+        d, precision = (X - theta[:n]).T, np.exp(-theta[n:])
+        offset = d.dot(constant(1, m, d.dtype)) / m
+        spread = np.vecdot(d, d) / m + FLOOR
+        return np.concatenate([-offset * precision, (1.0 - spread * precision) / 2.0])
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"mean": (columns,), "log_variance": (columns,)}

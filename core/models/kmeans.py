@@ -8,6 +8,7 @@ from ..design import Design
 from ..errors import InputError, whole_number
 from ..model import Array, Model, Parts, Traits
 from ..units import Units
+from .sums import constant
 
 
 class KMeans(Model):
@@ -33,11 +34,19 @@ class KMeans(Model):
         return xp.mean(nearest + xp.sum((X - X[0]) ** 2, axis=1) / 2)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        remoteness = self.remoteness(theta, X)
-        member = np.equal(remoteness, remoteness.min(axis=0), out=remoteness)
-        member /= member.sum(axis=0)
-        centers = theta.reshape(self.k, -1)
-        return (member.sum(axis=1, keepdims=True) * centers - member.dot(X)).ravel() / len(X)
+        (m, n), dtype = X.shape, theta.dtype
+        # This is `self.remoteness`, in the calls that cost least on small data.
+        centers, origin = theta.reshape(-1, n), X[:1].repeat(self.k, 0)
+        back = origin - centers
+        remoteness = back.dot(X.T)
+        remoteness -= (back * (origin + centers)).dot(constant(0.5, (n, 1), dtype))
+
+        member = np.equal(remoteness, np.minimum.reduce(remoteness), remoteness)  # (k, m)
+        counts = member.dot(constant(1, m, dtype))
+        if sum(counts.tolist()) != m:  # a tie
+            member /= member.sum(axis=0)
+            counts = member.sum(axis=1)
+        return (counts.repeat(n) * theta - member.dot(X).ravel()) / float(m)
 
     def remoteness(self, theta: Array, X: Array) -> Array:
         """Return (k, m): ½‖x − c‖² less ½‖x − o‖², which is the same for every centre.

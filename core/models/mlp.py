@@ -1,7 +1,8 @@
 """A multilayer perceptron, and backpropagation by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import matmul
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..errors import unknown, whole_number
 from ..model import Array, Model, Parts, Traits
 from ..units import Units
 from .softmax import cross_entropy, softmax
+from .sums import constant
 
 
 class MLP(Model):
@@ -44,24 +46,26 @@ class MLP(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         layers = self.split(theta, X.shape[1])
-        output, activations = self.forward(layers, X, np)
-        delta = ((softmax(output) if y.ndim == 2 else output) - y.T) / len(y)
+        output, activations = self.forward(layers, X, np, np.ndarray.dot)
+        delta = ((softmax(output) if y.ndim == 2 else output) - y.T) / float(len(y))
         gradients = []
         for layer, A in zip(layers[:0:-1], activations[::-1], strict=True):
-            gradients += [A.dot(delta.T), delta.sum(axis=1)]
+            gradients += [A.dot(delta.T), delta.dot(constant(1, len(y), delta.dtype))]
             delta = layer[1:].dot(delta)
             delta *= self.slope(A)
         gradients.append(X.T.dot(delta.T))
         return np.concatenate(gradients[::-1], axis=None)
 
-    def forward(self, layers: list[Array], X: Array, xp: Any) -> tuple[Array, list[Array]]:
-        """Return the output and each hidden layer's activations."""
-        Z, activations = layers[0].T @ X.T, []
+    def forward(
+        self, layers: list[Array], X: Array, xp: Any, times: Callable[..., Array] = matmul
+    ) -> tuple[Array, list[Array]]:
+        """Return the output and each hidden layer's activations. `times` multiplies matrices."""
+        Z, activations = times(layers[0].T, X.T), []
         for layer in layers[1:]:
             # ReLU by `where`, whose slope at 0 is 0 everywhere; `maximum` would give ½.
             A = xp.tanh(Z) if self.activation == "tanh" else xp.where(Z > 0, Z, 0.0)
             activations.append(A)
-            Z = layer[1:].T @ A + layer[:1].T
+            Z = times(layer[1:].T, A) + layer[:1].T
         return Z, activations
 
     def slope(self, A: np.ndarray) -> np.ndarray:

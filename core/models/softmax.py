@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..model import Array, Model, Parts, Traits
+from .sums import constant
 
 
 class Softmax(Model):
@@ -50,5 +51,5 @@ def softmax(Z: np.ndarray) -> np.ndarray:
     """Turn each column of logits into probabilities, in place."""
     Z -= Z.max(axis=0)
     np.exp(Z, out=Z)
-    Z /= Z.sum(axis=0)
+    Z *= np.reciprocal(constant(1, len(Z), Z.dtype).dot(Z))
     return Z

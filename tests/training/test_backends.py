@@ -40,7 +40,7 @@ def test_every_model_backend_mode_and_dtype(model, backend, mode, dtype, data_fo
 
 
 def test_many_uneven_blocks_give_the_whole_gradient(model, backend, data_for):
-    X, y = data_for(model, rows=150_001, columns=28)
+    X, y = data_for(model, rows=220_001, columns=28)
     tuned = trigrad.make_trainer(backend, model, X, y, threads=3)
     plain = trigrad.make_trainer("numpy", model, X, y, mode="plain")
     theta = plain.initial_theta() + 0.1

@@ -1,0 +1,97 @@
+"""How the tuned JAX mode stores its rows, and what it asks of XLA's compiler."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from ..core.blocks import KB, MB, Plan, multiplies_by_matrix, plan_blocks, row_bytes
+from ..core.design import Design
+from ..core.model import Array
+from ..core.objective import Objective
+from .jax_linear import only_multiplies
+
+IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mostly reads X
+BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our workers keep busy
+STRIP = 16 * KB  # stays in the first-level cache between the forward and the backward pass
+SHARE = 2 * MB  # the least work that is worth waking a worker for
+WIDE = 64  # columns
+TINY = 2000  # multiplications that take less time than a call to a library does
+
+LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
+
+
+class JaxPlan(NamedTuple):
+    blocks: Plan
+    options: dict[str, Any]  # for the compiler
+    linear: bool = False  # the loss sees X only through Xθ
+    fused: bool = False  # each operation is so short that the whole loop must be one kernel
+
+    def jit(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        def as_one_kernel(*args: Any) -> Array:
+            # XLA marks its own small loops in this way.
+            result = jax.jit(function)(*args)
+            return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+        return jax.jit(as_one_kernel if self.fused else function, compiler_options=self.options)
+
+
+def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
+    """Choose from the shape of the problem alone, so that a run repeats exactly."""
+    traits, width = objective.model.traits, row_bytes(objective, design)
+    linear = only_multiplies(objective, design)
+    if not (linear or traits.transposed):
+        return _for_any_loss(objective, design, workers)
+
+    whole = Plan(design.rows, workers=1)
+    can_fuse = traits.splits and _is_known(LIBRARY_CALLS, "")  # a user's loss may sort or scatter
+    if can_fuse and design.rows * objective.size(design) <= TINY:
+        tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
+        return JaxPlan(tiny, _options(fused=True), linear, fused=True)
+    mostly_reads = not multiplies_by_matrix(objective, design) or width < 9 / 8 * design.row_bytes
+    if mostly_reads and design.rows * width < IN_CACHE:
+        return JaxPlan(whole, _options(threaded=workers > 1), linear)
+    if can_fuse and linear and objective.mixing is None:
+        if design.columns > WIDE:
+            strips = Plan(8, workers, by_column=False)
+        else:
+            strips = Plan(64 if 64 * width < STRIP else 32, workers)
+        return JaxPlan(strips, _options(fused=True), linear, fused=True)
+    block = BLOCK if 128 * width < BLOCK else 4 * MB  # matrix products need enough rows
+    return JaxPlan(plan_blocks(objective, design, workers, block, SHARE), _options(), linear)
+
+
+def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan:
+    """Most losses are written on X, not Xᵀ, and XLA is fastest when it is stored that way."""
+    blocks = Plan(design.rows, 1)
+    if design.rows * row_bytes(objective, design) > IN_CACHE and design.columns <= 4 * WIDE:
+        blocks = plan_blocks(objective, design, workers, BLOCK // 2, SHARE)
+    return JaxPlan(blocks._replace(by_column=False), {})
+
+
+def _options(threaded: bool = False, fused: bool = False) -> dict[str, Any]:
+    """None of these permits fast-math: they choose kernels, and the order of sums."""
+    skipped = [
+        "transpose-folding",  # it sends products with a transposed θ to a slower kernel
+        "tree_reduction_rewriter",  # it stores an array only to sum it
+        *([] if threaded else ["cpu-parallel-task-assigner"]),
+    ]
+    wanted = {
+        "xla_disable_hlo_passes": ",".join(skipped),
+        "xla_cpu_prefer_vector_width": 512,
+        # Only matrix products: XLA fuses a sum with the arithmetic before it, a library cannot.
+        LIBRARY_CALLS: "" if fused else "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    }
+    return {name: value for name, value in wanted.items() if _is_known(name, value)}
+
+
+@cache
+def _is_known(option: str, value: Any) -> bool:
+    """XLA's options come and go between releases, and it refuses one that it does not have."""
+    try:
+        jax.jit(lambda x: x, compiler_options={option: value}).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

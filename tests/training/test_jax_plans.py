@@ -1,0 +1,92 @@
+"""Each way in which the tuned JAX mode lays out and compiles a step gives the same gradient."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import trigrad
+from trigrad.backends import jax_linear, jax_plan
+
+
+class Poisson(trigrad.Model):
+    def loss(self, theta, X, y, *, xp):
+        z = X @ theta
+        return xp.mean(xp.exp(z) - y * z)
+
+    def gradient(self, theta, X, y):
+        return X.T @ (np.exp(X @ theta) - y) / len(y)
+
+
+class PoissonByEntries(Poisson):
+    def loss(self, theta, X, y, *, xp):
+        z = xp.sum(X * theta, axis=1)
+        return xp.mean(xp.exp(z) - y * z)
+
+    gradient = Poisson.gradient
+
+
+class WorstRows(trigrad.Model):
+    """It sorts, and is no mean over rows."""
+
+    def loss(self, theta, X, y, *, xp):
+        return xp.sum(xp.sort(X @ theta - y)[-3:])
+
+    def gradient(self, theta, X, y):
+        return X[np.argsort(X @ theta - y)[-3:]].sum(axis=0)
+
+
+@pytest.fixture
+def no_cache(monkeypatch):
+    """Small data takes the plans of large data."""
+    monkeypatch.setattr(jax_plan, "IN_CACHE", 0)
+    monkeypatch.setattr(jax_plan, "BLOCK", 2**17)
+    monkeypatch.setattr(jax_plan, "SHARE", 2**12)
+
+
+def assert_as_by_hand(model, X, y, tolerance=1e-12, **options):
+    tuned = trigrad.make_trainer("jax", model, X, y, **options)
+    options["dtype"] = "float64"
+    plain = trigrad.make_trainer("numpy", model, X, y, mode="plain", **options)
+    theta = plain.initial_theta() + np.random.default_rng(0).normal(0, 0.05, plain.size)
+    assert tuned.loss(theta) == pytest.approx(plain.loss(theta), rel=tolerance)
+    assert_allclose(tuned.gradient(theta), plain.gradient(theta), atol=tolerance)
+    assert_allclose(tuned.run(theta, 0.01, 3), plain.run(theta, 0.01, 3), atol=tolerance)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(9, 3), (41, 3), (700, 70)])
+def test_data_that_fits_the_cache(model, rows, columns, data_for):
+    assert_as_by_hand(model, *data_for(model, rows, columns))
+
+
+@pytest.mark.parametrize("name", ["linear", "logistic"])
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("rows", "columns"), [(1001, 5), (1024, 40), (1001, 70), (20, 200)])
+def test_strips(no_cache, name, threads, rows, columns, data_for):
+    X, y = data_for(trigrad.Logistic(), rows, columns)
+    assert_as_by_hand(name, X, y, threads=threads, l2=2.0)
+
+
+@pytest.mark.parametrize("kind", [Poisson, PoissonByEntries, WorstRows])
+@pytest.mark.parametrize("rows", [9, 5001])
+def test_a_users_loss_whatever_it_does_with_x(no_cache, kind, rows, data_for):
+    assert_as_by_hand(kind(), *data_for(kind, rows))
+
+
+def test_float32_keeps_its_digits_over_thousands_of_strips(no_cache):
+    X, y = np.full((1_000_000, 1), 0.1), np.full(1_000_000, 0.7)  # every rounding leans one way
+    assert_as_by_hand("linear", X, y, tolerance=2e-6, dtype="float32", threads=1)
+
+
+def test_an_option_that_xla_lacks_is_left_out(no_cache, monkeypatch, data_for):
+    monkeypatch.setattr(jax_plan, "LIBRARY_CALLS", "xla_cpu_withdrawn")
+    assert_as_by_hand("linear", *data_for(trigrad.Linear(), 5001))
+
+
+def test_logaddexp_at_ties_and_extremes():
+    a = np.array([0.0, 3.0, 800, -800, 1e-300, np.inf, -np.inf, -np.inf, np.nan])
+    b = np.array([0.0, 3.0, 0, 0, 0, np.inf, -np.inf, 2, 1])
+    with jax.enable_x64(True), np.errstate(invalid="ignore"):
+        assert_allclose(jax_linear.logaddexp(a, b), np.logaddexp(a, b), rtol=1e-15)
+        slopes = jax.vmap(jax.grad(jax_linear.logaddexp, argnums=(0, 1)))(a[:5], b[:5])
+    assert_allclose(slopes, [[0.5, 0.5, 1, 0, 0.5], [0.5, 0.5, 0, 1, 0.5]], rtol=1e-15)
