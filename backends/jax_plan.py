@@ -49,18 +49,19 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     can_fuse = traits.splits and _is_known(LIBRARY_CALLS, "")  # a user's loss may sort or scatter
     if can_fuse and design.rows * objective.size(design) <= TINY:
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
-        return JaxPlan(tiny, _options(fused=True), linear, fused=True)
+        return JaxPlan(tiny, _options(library=False), linear, fused=True)
     mostly_reads = not multiplies_by_matrix(objective, design) or width < 9 / 8 * design.row_bytes
     if mostly_reads and design.rows * width < IN_CACHE:
-        return JaxPlan(whole, _options(threaded=workers > 1), linear)
+        return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
     if can_fuse and linear and objective.mixing is None:
         if design.columns > WIDE:
             strips = Plan(8, workers, by_column=False)
         else:
             strips = Plan(64 if 64 * width < STRIP else 32, workers)
-        return JaxPlan(strips, _options(fused=True), linear, fused=True)
+        return JaxPlan(strips, _options(library=False), linear, fused=True)
     block = BLOCK if 128 * width < BLOCK else 4 * MB  # matrix products need enough rows
-    return JaxPlan(plan_blocks(objective, design, workers, block, SHARE), _options(), linear)
+    blocks = plan_blocks(objective, design, workers, block, SHARE)
+    return JaxPlan(blocks, _options(library=not linear), linear)
 
 
 def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan:
@@ -71,7 +72,7 @@ def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan
     return JaxPlan(blocks._replace(by_column=False), {})
 
 
-def _options(threaded: bool = False, fused: bool = False) -> dict[str, Any]:
+def _options(library: bool, threaded: bool = False) -> dict[str, Any]:
     """None of these permits fast-math: they choose kernels, and the order of sums."""
     skipped = [
         "transpose-folding",  # it sends products with a transposed θ to a slower kernel
@@ -82,7 +83,7 @@ def _options(threaded: bool = False, fused: bool = False) -> dict[str, Any]:
         "xla_disable_hlo_passes": ",".join(skipped),
         "xla_cpu_prefer_vector_width": 512,
         # Only matrix products: XLA fuses a sum with the arithmetic before it, a library cannot.
-        LIBRARY_CALLS: "" if fused else "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+        LIBRARY_CALLS: "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT" if library else "",
     }
     return {name: value for name, value in wanted.items() if _is_known(name, value)}
 

@@ -13,6 +13,8 @@ from torch import fx
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
+from .torch_factors import defer_factors
+
 aten = torch.ops.aten
 # An operation with one of these tags may do something else at another θ.
 _UNREPEATABLE = {
@@ -21,9 +23,13 @@ _UNREPEATABLE = {
     torch.Tag.nondeterministic_seeded,
 }
 _NEEDS_ONLY_SHAPE = {aten.ones_like.default, aten.zeros_like.default, aten.new_zeros.default}
-_COPIES = {aten.detach.default, aten.alias.default, aten.clone.default, aten.view.default}
-_SCALES = {aten.mul.Tensor, aten.mul.Scalar, aten.div.Tensor, aten.div.Scalar}
-_ARITHMETIC = {aten.add.Tensor, aten.sub.Tensor, *_SCALES}
+_COPIES = {aten.detach.default, aten.alias.default, aten.clone.default}
+_RESHAPES = {aten.view.default, aten._unsafe_view.default}
+_TURNS = {aten.t.default, aten.permute.default, aten.reshape.default}
+_ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
+_ELEMENTWISE = {*_ARITHMETIC, aten.exp, aten.tanh, aten.reciprocal, aten.floor}
+# These return a new tensor, never a view of an argument.
+_ALLOCATES = {*_ELEMENTWISE, aten.mm, aten.mv, aten.sum, aten.mean, aten.amax, aten.amin}
 
 _tracing = threading.Lock()  # the tracer keeps global state
 
@@ -49,41 +55,71 @@ def _is_unrepeatable(operation: Any) -> bool:
     return schema is not None and (schema.is_mutable or bool(_UNREPEATABLE & {*operation.tags}))
 
 
+def _operation(node: Any) -> Any:
+    """Return what the node does, such as `aten.add`, whatever the types of its arguments."""
+    return getattr(getattr(node, "target", None), "overloadpacket", None)
+
+
 class _Recording:
-    """A traced graph, with the value that each node had on the example."""
+    """A traced graph, with the value that each node has on the example."""
 
     def __init__(self, module: fx.GraphModule, example: tuple[Any, ...]) -> None:
-        interpreter = fx.Interpreter(module, garbage_collect_values=False)
-        interpreter.run(*example)
-        self.module, self.graph, self.values = module, module.graph, interpreter.env
+        self.module, self.example = module, example
+        self._take(module.graph)
 
     def simplified(self) -> Callable[..., Any]:
-        for node in self._operations():
-            if isinstance(self.values[node], torch.Tensor):
-                self._simplify(node)
-        self.graph.eliminate_dead_code()  # such as the loss's own value, which no gradient needs
-        for node in self._operations():
-            self._call_directly(node)
+        self._apply(self._fold_constants, self._skip_copies)
+        self._take(defer_factors(self.graph, self.values))
+        self._apply(self._fold_constants, self._skip_double_turns, self._wrap_number)
+        in_place = {node for node in self.graph.nodes if self._may_overwrite(node)}
+        self._apply(lambda node: self._call_directly(node, node in in_place))
         self.module.recompile()
         return self.module.forward
 
-    def _operations(self) -> list[fx.Node]:
-        return [node for node in self.graph.nodes if node.op == "call_function"]
+    def _take(self, graph: fx.Graph) -> None:
+        self.values = {}  # freed first: they can be as large as X
+        self.graph = self.module.graph = graph
+        graph.eliminate_dead_code()  # such as the loss's own value, which no gradient needs
+        interpreter = fx.Interpreter(self.module, garbage_collect_values=False)
+        interpreter.run(*self.example)
+        self.values = interpreter.env
 
-    def _simplify(self, node: Any) -> None:
-        value, inputs = self.values[node], node.all_input_nodes
+    def _apply(self, *rules: Callable[[Any], None]) -> None:
+        for rule in rules:
+            for node in [node for node in self.graph.nodes if node.op == "call_function"]:
+                if isinstance(self.values[node], torch.Tensor):
+                    rule(node)
+            self.graph.eliminate_dead_code()
+
+    def _fold_constants(self, node: Any) -> None:
+        inputs = node.all_input_nodes
         if node.target in _NEEDS_ONLY_SHAPE or all(given.op == "get_attr" for given in inputs):
-            node.replace_all_uses_with(self._constant(value, node))
-            return
-        first = self.values[inputs[0]]
-        if not isinstance(first, torch.Tensor) or first.dtype != value.dtype:
-            return
-        by_one = node.target in (*_SCALES, aten.pow.Tensor_Scalar) and node.args[1] == 1
-        if (by_one or node.target in _COPIES) and first.shape == value.shape:
-            node.replace_all_uses_with(inputs[0])
-        elif node.target in _ARITHMETIC and isinstance(node.args[1], int | float):
-            # PyTorch would wrap the number in a new tensor at every call.
-            node.update_arg(1, self._constant(value.new_tensor(node.args[1]), node))
+            node.replace_all_uses_with(self._constant(self.values[node], node))
+
+    def _skip_copies(self, node: Any) -> None:
+        if node.target in _RESHAPES:  # without the copies, a `view` may no longer be possible
+            node.target = aten.reshape.default
+        is_first_power = node.target is aten.pow.Tensor_Scalar and node.args[1] == 1
+        if node.target in _COPIES or (
+            is_first_power and self.values[node.args[0]].is_floating_point()
+        ):
+            node.replace_all_uses_with(node.args[0])
+
+    def _skip_double_turns(self, node: Any) -> None:
+        """(Aᵀ)ᵀ is A."""
+        source = node
+        while source.target in _TURNS:
+            source = source.args[0]
+            if self.values[source].is_set_to(self.values[node]):
+                node.replace_all_uses_with(source)
+
+    def _wrap_number(self, node: Any) -> None:
+        """PyTorch would wrap it in a new tensor at every call."""
+        if _operation(node) in _ARITHMETIC and isinstance(node.args[1], int | float):
+            first, value = self.values.get(node.args[0]), self.values[node]
+            if first is not None and first.dtype == value.dtype and not node.kwargs:
+                node.target = _operation(node).Tensor
+                node.update_arg(1, self._constant(value.new_tensor(node.args[1]), node))
 
     def _constant(self, value: torch.Tensor, before: fx.Node) -> fx.Node:
         if value.numel() > 1 and bool((value == (one := value.flatten()[0])).all()):
@@ -95,13 +131,22 @@ class _Recording:
         self.values[constant] = value
         return constant
 
-    def _call_directly(self, node: Any) -> None:
+    def _call_directly(self, node: Any, in_place: bool) -> None:
         """`x.mul(y)` costs half of `torch.ops.aten.mul(x, y)`: use it where it gives the same."""
         args, kwargs = map_arg((node.args, node.kwargs), self.values.__getitem__)
         try:
-            name = node.target.overloadpacket.__name__
+            name = _operation(node).__name__
             is_same = torch.equal(getattr(args[0], name)(*args[1:], **kwargs), self.values[node])
         except (AttributeError, IndexError, TypeError, RuntimeError):
             return
         if is_same:
-            node.op, node.target = "call_method", name
+            node.op, node.target = "call_method", f"{name}_" if in_place else name
+
+    def _may_overwrite(self, node: Any) -> bool:
+        """Say whether the result can take the place of an argument that nothing needs later."""
+        if _operation(node) not in _ELEMENTWISE or _operation(node.args[0]) not in _ALLOCATES:
+            return False
+        first = node.args[0]
+        old, new = self.values[first], self.values[node]
+        fits = (old.shape, old.stride(), old.dtype) == (new.shape, new.stride(), new.dtype)
+        return fits and all(user <= node and _operation(user) in _ALLOCATES for user in first.users)
