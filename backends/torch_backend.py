@@ -14,7 +14,8 @@ from ..core.errors import MissingFramework
 from ..core.objective import Objective
 from ..core.threads import SharedLimit
 from ..core.trainer import Trainer, update, with_settings
-from .torch_replay import record, trace
+from .torch_replay import record
+from .torch_trace import trace
 
 
 def _limit_torch(count: int) -> Callable[[], None]:

@@ -4,24 +4,20 @@ On small tensors nearly all of PyTorch's time goes into building and walking a g
 same at every step. The recording is plain Python, so it needs no compiler.
 """
 
-import threading
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
 from .torch_factors import defer_factors
+from .torch_trace import trace
 
 aten = torch.ops.aten
 # An operation with one of these tags may do something else at another θ.
-_UNREPEATABLE = {
-    torch.Tag.data_dependent_output,
-    torch.Tag.dynamic_output_shape,
-    torch.Tag.nondeterministic_seeded,
-}
+_UNREPEATABLE = {torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
 _NEEDS_ONLY_SHAPE = {aten.ones_like.default, aten.zeros_like.default, aten.new_zeros.default}
 _COPIES = {aten.detach.default, aten.alias.default, aten.clone.default}
 _RESHAPES = {aten.view.default, aten._unsafe_view.default}
@@ -31,19 +27,12 @@ _ELEMENTWISE = {*_ARITHMETIC, aten.exp, aten.tanh, aten.reciprocal, aten.floor}
 # These return a new tensor, never a view of an argument.
 _ALLOCATES = {*_ELEMENTWISE, aten.mm, aten.mv, aten.sum, aten.mean, aten.amax, aten.amin}
 
-_tracing = threading.Lock()  # the tracer keeps global state
-
-
-def trace(function: Callable[..., torch.Tensor], *example: Any) -> fx.GraphModule:
-    with _tracing:
-        return make_fx(function)(*example)
-
 
 def record(function: Callable[..., torch.Tensor], *example: Any) -> Callable[..., Any] | None:
     """Return a replay of the function for inputs shaped like the example, or None if unsafe."""
     try:
         module = trace(function, *example)
-    except RuntimeError:  # Python looked at a tensor's value, so another θ may take another path
+    except RuntimeError:  # DependsOnValues, which PyTorch may have wrapped
         return None
     if any(_is_unrepeatable(node.target) for node in module.graph.nodes):
         return None
@@ -65,6 +54,7 @@ class _Recording:
 
     def __init__(self, module: fx.GraphModule, example: tuple[Any, ...]) -> None:
         self.module, self.example = module, example
+        self.numbers = count()  # for naming constants
         self._take(module.graph)
 
     def simplified(self) -> Callable[..., Any]:
@@ -124,7 +114,7 @@ class _Recording:
     def _constant(self, value: torch.Tensor, before: fx.Node) -> fx.Node:
         if value.numel() > 1 and bool((value == (one := value.flatten()[0])).all()):
             value = one.clone().expand(value.shape)  # one number need not fill the cache
-        name = f"known_{before.name}"
+        name = f"known{next(self.numbers)}"
         setattr(self.module, name, value)  # not as a buffer, which is slow to look up
         with self.graph.inserting_before(before):
             constant = self.graph.create_node("get_attr", name)

@@ -55,16 +55,23 @@ def memory(shape: Shape, models: list[str]) -> Iterator[str]:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name in models:
             peaks = {b: pool.submit(_added_memory, name, shape, b).result() for b in MODES}
-            yield f"{name}: " + ", ".join(f"{b} {peak:.2f}x X" for b, peak in peaks.items())
+            yield f"{name}: " + ", ".join(
+                f"{backend} {peak:.2f}x X (and {loaded / 1e6:.0f} MB on first use)"
+                for backend, (peak, loaded) in peaks.items()
+            )
 
 
-def _added_memory(name: str, shape: Shape, backend: str) -> float:
-    model = benchmark_model(name)
+def _added_memory(name: str, shape: Shape, backend: str) -> tuple[float, int]:
+    """Return a fit's peak over X's size, and the bytes that a framework loads only when used."""
+    model, process = benchmark_model(name), psutil.Process()
     find_backend(backend)
+    imported = process.memory_info().rss
+    fit(*synthetic(model, shape._replace(rows=500)), model=model, backend=backend, steps=3)
+    loaded = process.memory_info().rss - imported
     X, y = synthetic(model, shape)
-    before = psutil.Process().memory_info().rss
+    before = process.memory_info().rss
     fit(X, y, model=model, backend=backend, steps=3)
-    return (peak_bytes() - before) / X.nbytes
+    return (peak_bytes() - before) / X.nbytes, loaded
 
 
 def tenfold_rows(shape: Shape, models: list[str]) -> Iterator[str]:

@@ -31,8 +31,9 @@ def match_target(model: Model | None, data: Dataset) -> Target:
     if not has_labels and (model is None or model.target == "number"):
         return Target(model or Linear(), y, None)
 
-    classes, codes = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
     _check_classes(classes, len(y), column)
+    codes = np.searchsorted(classes, y)  # a fifth of the memory of `return_inverse`
     if not has_labels and np.all(classes == np.round(classes)):
         classes = classes.astype(np.int64)
     model = model or (Logistic() if len(classes) == 2 else Softmax())

@@ -32,9 +32,10 @@ class Gaussian(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         m, n = X.shape
-        d, precision = (X - theta[:n]).T, np.exp(-theta[n:])
-        offset = d.dot(constant(1, m, d.dtype)) / m
-        spread = np.vecdot(d, d) / m + FLOOR
+        d, precision = X - theta[:n], np.exp(-theta[n:])
+        average = constant(1 / m, m, d.dtype)
+        offset = average.dot(d)
+        spread = average.dot(np.square(d, out=d)) + FLOOR
         return np.concatenate([-offset * precision, (1.0 - spread * precision) / 2.0])
 
     def parts(self, columns: int, outputs: int) -> Parts:

@@ -2,13 +2,18 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
+import trigrad
 from trigrad.backends.torch_replay import record
 
+WEIGHTS = torch.linspace(-1, 2, 4, dtype=torch.float64)
 UNARY = [
+    lambda a: a * (WEIGHTS * 2) - WEIGHTS,
+    lambda a: (a * a * WEIGHTS).sum(0) / 2 + a,
     torch.tanh,
     torch.neg,
     torch.floor,
@@ -70,3 +75,16 @@ def test_a_replay_of_a_random_loss_matches_eager_autograd(seed):
     for theta, X in zip(thetas, Xs, strict=True):
         assert_close(replay(theta, X), gradient(theta, X), rtol=1e-6, atol=1e-9)  # one is float32
     assert_close((thetas, Xs), kept, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [torch.Tensor.item, torch.Tensor.tolist, torch.Tensor.numpy, np.asarray, np.from_dlpack, bool],
+)
+def test_a_loss_that_reads_theta_in_python_is_not_replayed(read):
+    class Peeking(trigrad.Model):
+        def loss(self, theta, X, y, *, xp):
+            return xp.mean(X @ theta) * (1 + float(read(theta.detach()[0])))
+
+    trainer = trigrad.make_trainer("torch", Peeking(), [[3.0], [5.0]], [0, 1], intercept=False)
+    assert trainer.gradient([1.0]).tolist() == [8]
