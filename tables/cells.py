@@ -123,4 +123,6 @@ def as_text(cell: object) -> str:
     """Return any cell as text; 2.0 is "2", as a spreadsheet shows it."""
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(cell).removesuffix(".0")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     return "" if cell is None else str(cell)

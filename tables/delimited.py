@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pandas as pd
 from ..core.errors import InputError
 from .cells import Kind, as_text, kind_of
 from .layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
+from .packed import is_text, may_be_cut_short, packing_for
 from .separators import GAPS, SPACES, choose_separator, split_rows
 from .strays import without_stray_rows
 from .table import Reading, Table, count
@@ -74,11 +76,16 @@ def _parse(
     plain = _PLAIN_NUMBER[decimal or (None if sep == ";" else ".")]
     cells = [(j, cell) for row in layout.body for j, cell in enumerate(row.cells)]
     texts = {j for j, cell in cells if cell not in missing and not plain.fullmatch(cell.strip())}
-    dtype = {j: object if j in texts else float for j in range(width)}
+    dtype: Any = {j: object if j in texts else float for j in range(width)}
+    simple = sep != GAPS and sep.isascii()
     if not texts and not any(cell in missing for _, cell in cells):
         dtype = float  # pandas then fills one matrix, which can serve as X without a copy
+    for j in texts if simple else ():
+        filled = [
+            row.cells[j] for row in layout.body if row.cells[j:] and row.cells[j] not in missing
+        ]
+        dtype[j] = packing_for(filled) or object
 
-    simple = sep != GAPS and sep.isascii()
     read = partial(
         text.read_csv,
         first_line=layout.body[0].line,
@@ -92,15 +99,20 @@ def _parse(
         keep_default_na=False,
     )
     try:
-        frame = read(dtype=dtype)
+        columns = _arrays(read(dtype=dtype))
+        if not any(map(may_be_cut_short, columns)):
+            return columns
     except InputError:
         raise
-    except ValueError:  # further down, a column of numbers holds something else
-        frame = read(dtype=dict.fromkeys(texts, object), low_memory=not simple)
-    return [
-        column.to_numpy(float if column.dtype.kind in "iuf" else object)
-        for _, column in frame.items()
-    ]
+    except ValueError:
+        pass
+    # Further down, a column of numbers or dates holds something else.
+    return _arrays(read(dtype=dict.fromkeys(texts, object), low_memory=not simple))
+
+
+def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
+    kinds = {"i": float, "u": float, "f": float, "S": None}
+    return [column.to_numpy(kinds.get(column.dtype.kind, object)) for _, column in frame.items()]
 
 
 def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: str) -> np.ndarray:
@@ -109,7 +121,7 @@ def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: st
     lines = np.arange(first, first + len(columns[0]))
     if not any(line.count('"') % 2 for line in text.opening):
         return lines
-    texts = [[as_text(cell) for cell in cells] for cells in columns if cells.dtype == object]
+    texts = [[as_text(cell) for cell in cells] for cells in columns if is_text(cells)]
     for cells in texts:
         lines[1:] += np.cumsum([cell.count("\n") for cell in cells[:-1]], dtype=int)
     for cells in texts:
@@ -183,6 +195,6 @@ def _has_row_names(table: Table, width: int, sep: str) -> bool:
     first = table.columns[0]
     if pd.isna(table.columns[width - 1]).all():
         return False  # only a separator at the end of each row
-    if first.dtype == object:
+    if is_text(first):
         return sep != "," and len(set(first)) == len(first)
     return bool(first[0] == 1 and (np.diff(first) > 0).all() and (first % 1 == 0).all())

@@ -122,7 +122,7 @@ class Encoder:
         """Return each row's index into the training levels: -1 if missing, or _UNSEEN."""
         index = {fold(level): i for i, level in enumerate(self.levels[position])}
         codes = [index.get(fold(label), _UNSEEN) for label in labels.levels]
-        return np.array([*codes, -1], np.int32)[labels.codes]
+        return np.array([*codes, -1], np.min_scalar_type(_UNSEEN - len(index)))[labels.codes]
 
     def _known_codes(self, column: Column, position: int) -> np.ndarray:
         labels = read_labels(column.cells)

@@ -166,7 +166,7 @@ def _complete_rows(
 
 def _levels(labels: Labels, rows: np.ndarray | slice, name: str, table: Table) -> list[str]:
     """Return the labels that occur in the rows that are kept."""
-    levels = [level for level, n in zip(labels.levels, labels.counts(rows), strict=True) if n]
+    levels = labels.levels_in(rows)
     table.notes += labels.notes(name)
     if len(levels) < 2:
         table.notes.append(f"Left out {name!r}: it is always the same.")

@@ -9,6 +9,7 @@ import numpy as np
 from .cells import MISSING, NO_NUMBER, Numeral, as_text, fold, is_date
 from .labels import distinct
 from .numerals import TRUTH, interpret
+from .packed import is_packed, unpacked
 from .table import Column
 
 MAX_LEVELS = 100  # a column with more different labels is free text
@@ -43,6 +44,9 @@ NUMERIC = (Role.NUMBER, Role.BOOLEAN, Role.ROW_NUMBER, Role.DATE_NUMBER)
 
 
 def role_of(column: Column) -> Role:
+    stored = column.table.columns[column.position]
+    if is_packed(stored) and _role_of_text(column, unpacked(sample_of(stored))) is Role.DATE:
+        return Role.DATE
     cells = column.cells
     if cells.dtype == bool:
         return Role.BOOLEAN

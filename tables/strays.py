@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .cells import Kind, as_text, fold, kind_of
+from .packed import is_text, unpacked
 from .table import Table, count, listing
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計):?")
@@ -43,13 +44,13 @@ def blank_short_rows(table: Table, used: Collection[int | None]) -> None:
     """
     if table.short_lines is None or table.lines is None or len(table.columns) - 1 in used:
         return
-    *others, last = table.columns
-    if others and last.dtype == object and others[-1].dtype != object:
+    others, last = table.columns[:-1], table.all_columns()[-1].cells
+    if others and is_text(last) and not is_text(others[-1]):
         last = others[-1]  # a closing remark may be left off: had it moved left, we would see it
     suspects = np.flatnonzero(last != last)
     if len(suspects) and (lines := table.short_lines(table.lines[suspects])):
         short = np.isin(table.lines, lines)
-        table.columns[:] = [np.where(short, np.nan, cells) for cells in table.columns]
+        table.columns[:] = [np.where(short, np.nan, unpacked(cells)) for cells in table.columns]
         table.notes.append(
             f"Too few cells on {listing('line', lines)}, so all of them count as missing."
         )
@@ -70,9 +71,9 @@ def _keys(table: Table, row: int) -> list[str]:
 
 def _rows_without_numbers(table: Table) -> list[int]:
     rows = None
-    for cells in sorted(table.columns, key=lambda cells: cells.dtype == object):  # cheapest first
+    for cells in sorted(table.columns, key=is_text):  # cheapest first
         candidates = cells if rows is None else cells[rows]
-        if cells.dtype == object:
+        if is_text(cells):
             texts = [as_text(cell) for cell in candidates]
             is_value = {text: kind_of(text) is Kind.VALUE for text in set(texts)}
             found = np.flatnonzero([not is_value[text] for text in texts])

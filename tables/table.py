@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError, unknown
 from .cells import fold, tidy
+from .packed import unpacked
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Reading:
 
 @dataclass
 class Table:
-    """Each column is an array of floats, booleans or objects. None and NaN are missing."""
+    """Each column is an array of floats, booleans, objects or packed dates.
+
+    None and NaN are missing.
+    """
 
     source: str
     columns: list[np.ndarray]
@@ -82,7 +86,9 @@ class Column:
 
     @property
     def cells(self) -> np.ndarray:
-        return self.table.columns[self.position]
+        columns = self.table.columns
+        columns[self.position] = unpacked(columns[self.position])
+        return columns[self.position]
 
     @property
     def is_named(self) -> bool:

@@ -158,3 +158,20 @@ def test_a_long_table_keeps_its_rows_in_order_around_a_gap():
     x = np.arange(100_001.0)
     data = load_dataset({"x": x, "y": np.where(x == 70_000, np.nan, 2 * x)})
     assert np.array_equal(data.X[:, 0], np.delete(x, 70_000))
+
+
+@pytest.mark.parametrize("late", ["2024-03-01", "the first Friday of März, or the one after it"])
+def test_dates_keep_their_whole_text_when_asked_for(save, late):
+    rows = [f"2024-0{1 + i % 2}-01,{i % 7},{i}" for i in range(3000)]
+    path = save("\n".join(["day,x,y", *rows, ",1,2", f'"{late}",1,2']))
+    assert load_dataset(path).X.shape == (3002, 1)
+    data = load_dataset(path, features="category(day)")
+    assert data.names == ("day=2024-02-01", f"day={late}")
+    assert data.X.sum(axis=0).tolist() == [1500, 1]
+
+
+@pytest.mark.parametrize("levels", [126, 127, 128, 129])
+def test_a_category_keeps_every_level_around_a_bytes_worth(levels):
+    labels = [f"shop {i:03}" for i in range(levels)] * 2
+    data = load_dataset({"shop": labels, "y": range(2 * levels)}, features="category(shop)")
+    assert np.array_equal(data.X, np.tile(np.eye(levels)[:, 1:], (2, 1)))
