@@ -9,13 +9,17 @@ import array_api_compat.torch as xp
 import numpy as np
 import torch
 
-from ..core.blocks import Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
+from ..core.blocks import MB, Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
 from ..core.errors import MissingFramework
 from ..core.objective import Objective
 from ..core.threads import SharedLimit
 from ..core.trainer import Trainer, update, with_settings
 from .torch_replay import record
 from .torch_trace import trace
+
+BLOCK = 4 * MB  # smaller ones fit a faster cache, but each operation has a fixed cost
+SHARE = 4 * MB  # the least work that is worth waking a worker for
+IN_CACHE = 12 * MB  # up to here, PyTorch's own threads do better than ours
 
 
 def _limit_torch(count: int) -> Callable[[], None]:
@@ -124,9 +128,9 @@ class TorchTuned(TorchPlain):
     @cached_property
     def _plan(self) -> Plan:
         model, design = self.model, self.design
-        if design.rows * row_bytes(model, design) < 12 * 2**20:  # PyTorch's own threads do better
+        if design.rows * row_bytes(model, design) < IN_CACHE:
             return Plan(design.rows, workers=1)
-        return plan_blocks(model, design, self.workers, 3 * 2**20, share_bytes=2**22)
+        return plan_blocks(model, design, self.workers, BLOCK, SHARE)
 
     @contextmanager
     def settings(self) -> Iterator[None]:

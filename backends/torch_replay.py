@@ -90,9 +90,8 @@ class _Recording:
         if node.target in _RESHAPES:  # without the copies, a `view` may no longer be possible
             node.target = aten.reshape.default
         is_first_power = node.target is aten.pow.Tensor_Scalar and node.args[1] == 1
-        if node.target in _COPIES or (
-            is_first_power and self.values[node.args[0]].is_floating_point()
-        ):
+        is_copy = node.target in _COPIES or is_first_power
+        if is_copy and self.values[node.args[0]].dtype == self.values[node].dtype:
             node.replace_all_uses_with(node.args[0])
 
     def _skip_double_turns(self, node: Any) -> None:

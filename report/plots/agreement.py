@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...teach.lesson.walks import relative_gap
 from ...verify.compare import Comparison
+from ...verify.drift import relative_gap
 from ..figures import GREY, INK, backend_style
 from .chart import label, log_with_zero, short, sparse_markers, step_axis
 

@@ -10,12 +10,13 @@ from ...backends.fit import make_trainer
 from ...core.model import Array, Model
 from ...core.trainer import Trainer
 from ...verify.compare import compare
+from ...verify.drift import relative_gap
 from ...verify.mismatch import Mismatch
 from .bowl import Bowl
 from .derivatives import one_sided
 from .faults import Doubled, OneAtATime
 from .material import Material
-from .walks import line_trainers, relative_gap, walk
+from .walks import line_trainers, walk
 
 Function = Callable[[Array, Any], Array]  # of z and the array namespace
 

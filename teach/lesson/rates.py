@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from ...backends.fit import make_trainer
+from ...verify.drift import relative_gap
 from .bowl import Bowl
 from .faults import OneAtATime
-from .walks import relative_gap, walk
+from .walks import walk
 
 STEPS = 40
 SHARES = np.append(0.01, np.arange(1, 24) / 20)  # of the data's limit: one run for each

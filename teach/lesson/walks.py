@@ -18,9 +18,3 @@ def walk(trainer: Trainer, start: np.ndarray, lr: float, steps: int) -> np.ndarr
     for _ in range(steps):
         thetas.append(trainer.run(thetas[-1], lr, 1))
     return np.array(thetas, dtype=np.float64)
-
-
-def relative_gap(thetas: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Return how far two walks are apart at each step, relative to θ's largest entry so far."""
-    size = np.maximum.accumulate(np.abs(reference).max(axis=1))
-    return np.abs(thetas - reference).max(axis=1) / np.where(size > 0, size, 1)
