@@ -28,11 +28,13 @@ _DIGITS = {  # by decimal mark; 12,34,567 is how India groups
 }
 _PLAIN = re.compile(r"-?\d+([.,]\d+)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d(:?\d\d)?)?"
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?"
 _DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})|(19|20)\d\d[-/][01]\d"
-    rf"|(\d\d?[- ])?{_MONTH}[- ,]+(\d\d?,? )?\d{{2,4}}|\d\d?[- ]{_MONTH}|\d{{8}}t\d{{6}})"
-    rf"(,?[ t]{_TIME})?|{_TIME}",
+    rf"({_WEEKDAY})?(\d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d?|(19|20)\d\d[-/][01]\d"
+    rf"|\d\d?(?P<b>[-/.])\d\d?(?P=b)(\d\d|\d{{4}})|\d\d?[- ]{_MONTH}|\d{{8}}t\d{{6}}"
+    rf"|(\d\d?[- ])?{_MONTH}[- ,]+(\d\d?,? )?\d{{2,4}})(,?[ t]{_TIME})?"
+    rf"|({_WEEKDAY}){_MONTH} \d\d? {_TIME} ([a-z]{{3,4}} )?\d{{4}}|{_TIME}",
     re.IGNORECASE,
 )
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")

@@ -44,7 +44,7 @@ def read_delimited(content: Path | bytes, source: str, reading: Reading) -> Tabl
     if text.encoding == "cp1252" and reading.encoding is None:
         table.notes.append("Read as Western Windows text; if names look wrong, pass --encoding.")
 
-    table = without_stray_rows(table, keep_doubtful=reading.predicting)
+    table = without_stray_rows(table, reading)
     table.short_lines = partial(_short_lines, text, sep, layout.width)
     _fit_header(table, layout, sep)
     return table

@@ -1,27 +1,31 @@
 """Remove the rows among the data that are not data: blanks, headings, footnotes and totals."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from .cells import Kind, as_text, fold, kind_of
+from ..core.errors import InputError
+from .cells import Kind, as_text, fold, kind_of, parse_numeral
+from .numerals import read_numbers
 from .packed import is_text, unpacked
-from .table import Table, count, listing
+from .table import Reading, Table, count, listing
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計):?")
 _MEAN = re.compile(r"(mean|average|avg|median):?")
 
 
-def without_stray_rows(table: Table, *, keep_doubtful: bool) -> Table:
-    """With `keep_doubtful`, a lone label stays a row: it is owed a prediction."""
+def without_stray_rows(table: Table, reading: Reading) -> Table:
+    """Among new rows, a lone label stays a row: it is owed a prediction."""
     empty, headings = [], []
     for row in _rows_without_numbers(table):
         keys = _keys(table, row)
         if not any(keys):
             empty.append(row)
-        elif _is_heading(keys, table, keep_doubtful):
+        elif _is_heading(keys, table, keep_doubtful=reading.predicting):
             headings.append(row)
     if headings:
         table.notes.append(f"Skipped {table.place(headings)}: text among the data.")
@@ -31,7 +35,7 @@ def without_stray_rows(table: Table, *, keep_doubtful: bool) -> Table:
         )
     table = _without(table, empty + headings)
 
-    while len(table) > 2 and _ends_in_summary(table):
+    while len(table) > 2 and (_is_labelled_summary(table) or _adds_up(table, reading)):
         table.notes.append(f"Skipped {table.place([-1])}: it sums up the rows above.")
         table = _without(table, [len(table) - 1])
     return table
@@ -99,20 +103,38 @@ def _is_heading(keys: list[str], table: Table, keep_doubtful: bool) -> bool:
     return not keep_doubtful and [fold(text) for text in above].count(filled[0]) <= 1
 
 
-def _ends_in_summary(table: Table) -> bool:
+def _is_labelled_summary(table: Table) -> bool:
     keys = _keys(table, len(table) - 1)
-    label = next((key for key in keys if key), "")
-    if _TOTAL.fullmatch(label) or _MEAN.fullmatch(label):
-        above = table.columns[keys.index(label)][-1000:-1]
-        labels = [fold(as_text(cell)) for cell in above]
-        # "Average" is also a grade, but not in a column where nothing else repeats.
-        unique = len(set(labels)) == len(labels) or kind_of(labels[0]) is Kind.VALUE
-        return label not in labels and (unique or _TOTAL.fullmatch(label) is not None)
-    # Without a label that we know, only the arithmetic can tell.
-    numeric = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1])]
-    if len(table) < 5 or len(numeric) < (2 if all(keys) else 1):
+    label = next((key for key in keys if key and kind_of(key) is not Kind.VALUE), "")
+    if not (_TOTAL.fullmatch(label) or _MEAN.fullmatch(label)):
         return False
-    adds_up = all(
-        np.isclose(c[:-1].sum(where=~np.isnan(c[:-1])), c[-1], rtol=1e-9, atol=0) for c in numeric
-    )
-    return adds_up and any(np.nanmax(abs(c[:-1]), initial=0) < abs(c[-1]) for c in numeric)
+    position = keys.index(label)
+    labels = [fold(as_text(cell)) for cell in table.columns[position][-1000:-1]]
+    # "Average" is also a grade, but not among dates, nor in a column where nothing else repeats.
+    no_grade = _TOTAL.fullmatch(label) is not None or len(set(labels)) == len(labels)
+    leads = not any(keys[:position])
+    return label not in labels and (kind_of(labels[0]) is Kind.VALUE or (leads and no_grade))
+
+
+def _adds_up(table: Table, reading: Reading) -> bool:
+    """Tell whether the last row is the sum of the others, whatever its label."""
+    if len(table) < 5:
+        return False
+    needed = 2 if all(_keys(table, len(table) - 1)) else 1
+    plain = [c for c in table.columns if c.dtype.kind == "f" and np.isfinite(c[-1])]
+    # Numbers held as text are slow to read, and may be percentages, which do not add up.
+    spelled = _spelled_numbers(table, reading) if len(plain) < needed else ()
+    stands_out = []
+    for values in chain(plain, spelled):
+        above, last = values[:-1], values[-1]
+        if not np.isclose(above.sum(where=~np.isnan(above)), last, rtol=1e-9, atol=0):
+            return False
+        stands_out.append(np.nanmax(abs(above), initial=0) < abs(last))
+    return len(stands_out) >= needed and any(stands_out)
+
+
+def _spelled_numbers(table: Table, reading: Reading) -> Iterator[np.ndarray]:
+    for column, cells in zip(table.all_columns(), table.columns, strict=True):
+        if cells.dtype == object and parse_numeral(as_text(cells[-1])):
+            with suppress(InputError):  # raised again if the column is used
+                yield read_numbers(column, reading).values

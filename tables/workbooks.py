@@ -34,7 +34,7 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Table:
         decimal=layout.decimal,
         notes=notes + layout.notes,
     )
-    return without_stray_rows(table, keep_doubtful=reading.predicting)
+    return without_stray_rows(table, reading)
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[list[list], list[str]]:

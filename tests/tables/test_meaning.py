@@ -60,7 +60,11 @@ def test_a_likely_slip_in_a_label_is_reported():
         ("PassengerId", "9{}", "identifies"),
         ("when", "2024-01-{:02}", "dates"),
         ("when", "{}/1/2024 10:30", "dates"),
+        ("when", '"Monday, January {}, 2024"', "dates"),
+        ("when", '"Mon, {} Jan 2024 10:30:00 GMT"', "dates"),
+        ("when", "Mon Jan {} 10:30:00 2024", "dates"),
         ("date", "202401{:02}", "dates"),
+        ("Date sold", "453{:02}", "dates"),
         ("remark", "seen {} times", "free text"),
         ("spare", "", "empty"),
         ("site", "north", "always"),
@@ -82,6 +86,22 @@ def test_a_total_is_known_by_its_sums(save):
     rows = "".join(f"site {i},{i},{i * i}\n" for i in range(1, 6))
     assert len(load_dataset(save(f"name,x,y\n{rows}All sites,15,55\n")).y) == 5
     assert len(load_dataset(save(f"name,x,y\n{rows}All sites,15,56\n")).y) == 6
+
+
+@pytest.mark.parametrize(("last", "rows"), [(",15 kg,$5500", 5), (",15 kg,$5600", 6)])
+def test_sums_are_found_however_the_numbers_are_spelled(save, last, rows):
+    above = "".join(f'site {i},{i} kg,"${100 * i * i:,}"\n' for i in range(1, 6))
+    assert len(load_dataset(save(f"name,x,y\n{above}{last}\n")).y) == rows
+
+
+@pytest.mark.parametrize("last", ["10,Total,30", "2.5,Average,7.5"])
+def test_a_summary_may_be_labelled_among_the_dates(save, last):
+    above = "".join(f"{i},2024-01-0{i},{i * i}\n" for i in range(1, 5))
+    assert load_dataset(save(f"x,day,y\n{above}{last}\n")).y.tolist() == [1, 4, 9, 16]
+
+
+def test_a_later_category_may_be_called_total(save):
+    assert len(load_dataset(save("x,loss,y\n1,part,2\n2,part,3\n4,total,9\n")).y) == 3
 
 
 def test_a_feature_that_happens_to_count_is_kept(save):
