@@ -1,11 +1,11 @@
 """From the flags of `fit` or `compare` to a report and an exit status."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
@@ -18,7 +18,7 @@ from ..report import display
 from ..report.fit import progress_bar, show
 from ..report.spreadsheet import predictions, to_csv
 from ..report.summary import summarise
-from ..report.terminal import console
+from ..report.terminal import console, plain
 from ..tables.examples import example
 from ..tables.load import load_dataset
 from ..verify.compare import Comparison
@@ -39,9 +39,9 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
         model, reading = chosen_model(flags), {name: getattr(flags, name) for name in READING}
         supervised = model is None or model.target is not None
         data = (
-            load_dataset(file, supervised=supervised, **reading)
-            if file
-            else example(model, **reading)
+            example(model, **reading)
+            if file is None
+            else load_dataset(file, supervised=supervised, **reading)
         )
         new_rows = None if flags.predict is None else data.encode(_new_rows(flags.predict))
         theta0 = (
@@ -63,6 +63,8 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
             print(to_csv(*table), end="")
     if flags.out:
         display.save(result, flags.out)
+        if not flags.json:
+            console(stderr=new_rows is not None).print(plain(f"Wrote {flags.out}."))
     return _exit_status(result)
 
 
@@ -94,10 +96,17 @@ def _numbers(text: str, flag: str) -> list[float]:
 
 def _new_rows(predict: str) -> Any:
     """Take --predict as a file, or else as one row typed in place: 1650,3 or area=1650,beds=3."""
-    if predict == "-" or Path(predict).exists():
+    # Path.exists raises on a row that is too long to be a name.
+    if predict == "-" or os.path.exists(predict):  # noqa: PTH110
         return predict
     items = [item.strip() for item in predict.split(",")]
-    if all("=" in item for item in items):
-        return {name.strip(): [value] for name, _, value in (item.partition("=") for item in items)}
-    is_row = len(items) > 1 or predict.lstrip("+-").replace(".", "", 1).isdigit()
-    return [items] if is_row else predict
+    if not re.search(r"[^<>]=", items[0]):  # "<=30" is a label
+        is_row = len(items) > 1 or re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", predict)
+        return [items] if is_row else predict
+    row = {name.strip(): [value] for name, _, value in (item.partition("=") for item in items)}
+    if len(row) < len(items) or any("=" not in item for item in items):
+        raise InputError(
+            f"--predict {predict!r} is neither a file nor a row. Name each column once, with "
+            "commas only between the columns: area=1650,beds=3."
+        )
+    return row

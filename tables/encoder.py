@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ class Encoder:
         """Return one row of features for each new row, with NaN where a value is missing."""
         reading = self._reading_for_new_rows()
         if isinstance(new, str | PathLike):
-            table = read_file(Path(new), reading)
+            table = read_file(new, reading)
         elif has_names(new) or series_name(new) in self.names:
             table = table_from_memory(new, _NEW)
         elif hasattr(new, "iloc") and any(label in self.names for label in new.index[:1000]):
@@ -67,7 +66,7 @@ class Encoder:
             table = table_from_array(array, _NEW)
 
         columns = self._locate(table)
-        blank_short_rows(table, [column.position for column in columns.values()])
+        blank_short_rows(table, [columns[j].position for j in self.selection.columns])
         numbers = {
             j: read_numbers(columns[j], reading, self.spellings.get(j)).values
             for j in self.selection.numeric_columns
@@ -165,7 +164,10 @@ class Encoder:
             if not absent:
                 return {j: columns[at] for j, at in found.items() if at is not None}
             if self.named:
-                raise InputError(f"In {table.source}: {unknown('column', absent[0], names)}")
+                raise InputError(
+                    f"The fit needs a column {absent[0]!r}, but {table.source} has only: "
+                    f"{', '.join(names[:20])}. Add it, or correct its name."
+                )
 
         everything = range(len(self.names))
         inputs = [j for j in everything if j != self.target]

@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -17,8 +18,10 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NOT_TABLES = (".json", ".jsonl", ".xml", ".html", ".pkl", ".pickle", ".parquet")
 
 
-def read_file(name: str | Path, reading: Reading) -> Table:
-    source = "standard input" if str(name) == "-" else str(name)
+def read_file(name: str | PathLike, reading: Reading) -> Table:
+    if name == "":  # as an unset shell variable gives
+        raise InputError("The file's name is empty. Name a table, or - for standard input.")
+    source = "standard input" if str(Path(name)) == "-" else str(Path(name))
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
     if suffix in _NOT_TABLES:

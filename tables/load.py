@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ def load_dataset(
 
     is_file = isinstance(X, str | PathLike)
     if is_file:
-        table = read_file(Path(X), reading)
+        table = read_file(X, reading)
     elif has_names(X) or series_name(X):
         table = table_from_memory(X, _IN_MEMORY)
     else:

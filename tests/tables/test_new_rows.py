@@ -56,6 +56,12 @@ def test_every_row_is_answered(encode, save):
     assert_array_equal(encode(path), [[nan, nan], [2, nan], [nan, 1], [3, 0]])
 
 
+def test_a_short_row_without_names_is_not_read_askew(save):
+    encode = load_dataset(save("1,20,300\n2,50,400\n4,30,700\n")).encode
+    new = save("5,60,800\n70,900\n6,10,200\n")
+    assert_array_equal(encode(new), [[5, 60], [nan, nan], [6, 10]])
+
+
 def test_one_input_makes_a_flat_list_many_rows(save):
     encode = load_dataset({"area": [1, 2], "y": [3, 4]}).encode
     assert encode([5, 6]).tolist() == [[5], [6]]
@@ -82,7 +88,7 @@ def test_training_settles_a_doubtful_mark(save):
     [
         ([1, "soth", 2], r"row 1, column 'zone'.*'soth'. Did you mean 'south'"),
         ([1, 2], "has 2 values, but the fit needs 3, in this order: w, zone, d"),
-        ({"w": 1, "zone": "north"}, "There is no column 'd'"),
+        ({"w": 1, "zone": "north"}, "needs a column 'd', but the new data has only: w, zone"),
         (["1x", "north", 2], "column 'w': '1x'"),
         ([np.inf, "north", 2], "infinite"),
     ],

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def run(tmp_path, monkeypatch, capsys):
         Path(name).write_text(text, encoding="utf-8")
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["trigrad", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["trigrad", *shlex.split(line)])
         with pytest.raises(SystemExit) as stopped:
             main()
         return stopped.value.code, *capsys.readouterr()
@@ -70,6 +71,7 @@ def test_engineered_features_and_a_saved_report(run):
     status, out, err = run("fit houses.csv --features width*depth,age --out fit.json")
     assert (status, err) == (0, "")
     assert "6 rows, 2 features, target price" in out
+    assert out.endswith("Wrote fit.json.\n")
     saved = strict(Path("fit.json").read_text(encoding="utf-8"))
     assert saved["terms"] == ["intercept", "width*depth", "age"]
     assert saved["coefficients"] == pytest.approx([7, 100, -50])
@@ -84,6 +86,12 @@ def test_predict_writes_only_csv_to_standard_output(run, new, rest):
     assert (status, header, others) == (0, ["price"], rest)
     assert float(first[0]) == pytest.approx(9507)
     assert "converged" in err
+
+
+@pytest.mark.parametrize("typed", ["1650", "1.65e3", "1650." + "0" * 300])
+def test_a_typed_row_is_not_taken_for_a_file(run, typed):
+    status, out, _ = run(f"fit line.txt --predict {typed} --out fit.json")
+    assert (status, [float(line) for line in out.splitlines()[1:]]) == (0, [pytest.approx(330_000)])
 
 
 def test_names_and_labels_stay_text(run):
@@ -122,6 +130,11 @@ def test_names_and_labels_stay_text(run):
         ("fit houses.csv --model late.py:Lat", "Did you mean 'Late'"),
         ("fit houses.csv --model late.py:Late", "late.py, line 4"),
         ("fit houses.csv --predict gone.csv", "gone.csv"),
+        ("fit houses.csv --predict width=1,500,depth=2,age=3", "commas only between"),
+        ("fit houses.csv --predict width=1,depth=2,age=3,width=4", "each column once"),
+        ("fit houses.csv --predict width=1,depth=2", "needs a column 'age'"),
+        ("fit houses.csv --predict ''", "name is empty"),
+        ("compare ''", "name is empty"),
         ("fit wide.csv --degree 12", "GB of memory"),
         ("fit houses.csv --out houses.csv", "overwrite an input"),
         ("fit houses.csv --predict new.csv --out new.csv", "overwrite an input"),
