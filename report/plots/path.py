@@ -88,6 +88,7 @@ def _on_contours(fit: Fit, thetas: np.ndarray, loss: Loss, axes: Axes) -> str:
     across, up = middle[0] + ASPECT * side, middle[1] + side
     losses = [[loss(origin + np.dot([a, b], directions)) for a in across] for b in up]
     contours(axes, across, up, np.array(losses))
+    axes.set_anchor("N")  # centred, a window of fixed shape can push its title off the page
     _trace(fit, path, axes)
     label(axes, "Path on the contours of J", *names[:2])
     return caption

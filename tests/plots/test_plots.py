@@ -1,5 +1,6 @@
 """The plots of a run: that each kind of run has them, and that they draw the run's own numbers."""
 
+import io
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -157,6 +158,12 @@ def test_out_writes_each_format_and_names_are_never_formulas(tmp_path):
     assert (tmp_path / "run.html").read_text(encoding="utf-8").count("<figure>") == 3
     keys = panels(result)["Class probabilities"].get_legend_handles_labels()[1]
     assert [key.strip() for key in keys] == ["$b_$", "_a"]
+
+
+def test_every_title_has_room_above_it(model, data_for):
+    sheet = trigrad.fit(*data_for(model, columns=5), model=model, steps=20).plot()
+    pixels = imread(io.BytesIO(image(sheet, "png")))
+    assert (pixels[:4] == 1).all()
 
 
 def test_inlined_figures_share_no_ids():
