@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.moments import EPS
 from ...core.usercode import blame
-from .layout import EPS, Layout, is_branch, real_array
+from .layout import Layout, is_branch, real_array
 
 
 class OutOfCalls(Exception):

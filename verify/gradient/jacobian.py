@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .layout import EPS, Layout, WrongShape, fit_shape, is_branch, precision, real_array
+from ...core.moments import EPS
+from .layout import Layout, WrongShape, fit_shape, is_branch, precision, real_array
 from .objective import Line
 from .slope import TOLERANCE, Claim
 

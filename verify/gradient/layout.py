@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
-
-EPS = float(np.finfo(np.float64).eps)
+from ...core.moments import EPS
 
 
 class WrongShape(Exception):

@@ -7,8 +7,8 @@ in no pattern, whereas a small mistake is confined to a few entries or follows x
 
 import numpy as np
 
+from ...core.moments import EPS
 from .finding import Finding
-from .layout import EPS
 
 FAINTEST = 3e-9  # a typical relative error below this is too small for float32
 UNSEEN, SEEN = 3e-6, 5e-5  # the most that is excused, by whether the float32 can be seen
