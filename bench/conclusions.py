@@ -46,7 +46,6 @@ class Payback:
 
 @dataclass(frozen=True)
 class Crossover:
-    league: League
     axis: Axis
     below: Workload
     before: str
@@ -102,7 +101,7 @@ def crossovers(run: Benchmark) -> list[Crossover]:
                 for (small, before), (large, after) in pairwise(clear):
                     between = {getattr(w, axis): fields[w] for w in sizes if small <= w <= large}
                     if before != after and (size := _crossing(between, before, after)):
-                        found.append(Crossover(league, axis, small, before, after, size))
+                        found.append(Crossover(axis, small, before, after, size))
     return found
 
 

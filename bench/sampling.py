@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ..core.timing import calibrate, seconds
 
+LONGEST_WAIT = 0.5  # seconds, for the threads of the last call to come to rest
+
 
 class Sample(NamedTuple):
     step_seconds: float
@@ -36,9 +38,9 @@ class Sampler:
         return Sample(taken / self.steps, used / taken)
 
 
-def wait_until_idle(at_most: float = 0.5) -> None:
+def wait_until_idle() -> None:
     """BLAS and OpenMP workers spin for a while after a call, and would slow whoever runs next."""
-    deadline = perf_counter() + at_most
+    deadline = perf_counter() + LONGEST_WAIT
     while perf_counter() < deadline:
         used = process_time()
         sleep(0.005)  # longer than a scheduler tick, at which other threads' time is counted

@@ -39,14 +39,14 @@ class Trial:
 
     def start(self, backend: bytes, mode: str, problem: str, lr: float | None) -> float:
         """Import, set up and take a first step, each on its own clock. Return the rate."""
-        self._backend = find_backend(pickle.loads(backend), mode)
+        trainer_class = find_backend(pickle.loads(backend), mode)
         self._import_seconds, self._kernels = perf_counter() - self._launched, kernels()
         with Path(problem).open("rb") as file:
             self.problem = pickle.load(file)
         self._bytes_before = psutil.Process().memory_info().rss
 
         began = perf_counter()
-        self.trainer = build(self._backend, self.problem)
+        self.trainer = build(trainer_class, self.problem)
         self._build_seconds = perf_counter() - began
         self._start = self.trainer.initial_theta()
         self._first_step_seconds = seconds(lambda: self.trainer.run(self._start.copy(), 0.0, 1))
@@ -60,15 +60,14 @@ class Trial:
 
     def evidence(self, step_seconds: float) -> dict[str, Any]:
         """Return the fields of a Measurement that are not samples."""
-        peak, setup = peak_bytes(), self._build_seconds
-        cold = self._build_seconds + self._first_step_seconds
+        peak = peak_bytes()
         with self.trainer.settings():
             gradient_cost = self._cost(self.trainer.gradient) / self._cost(self.trainer.loss)
         return {
             "steps_per_sample": self._sampler.steps,
             "import_seconds": self._import_seconds,
-            "setup_seconds": setup,
-            "compile_seconds": max(cold - setup - step_seconds, 0.0),
+            "setup_seconds": self._build_seconds,
+            "compile_seconds": max(self._first_step_seconds - step_seconds, 0.0),
             "peak_bytes": peak,
             "added_bytes": max(peak - self._bytes_before, 0),
             "gradient_cost": gradient_cost,

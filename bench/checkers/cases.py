@@ -66,10 +66,10 @@ def spoiled(case: Case) -> list[Case]:
     ]
 
 
-def with_faults(right: Iterable[Case], each: int = 3) -> Iterator[Case]:
-    """Yield each right case and a few wrong versions of it, taking the faults in rotation."""
+def with_faults(right: Iterable[Case]) -> Iterator[Case]:
+    """Yield each right case and three wrong versions of it, taking the faults in rotation."""
     turns = count()
     for case in right:
         yield case
         wrong = spoiled(case)
-        yield from (wrong[next(turns) % len(wrong)] for _ in range(each))
+        yield from (wrong[next(turns) % len(wrong)] for _ in range(3))
