@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from ..core.descent import Progress
+from ..core.model import is_supervised
 from ..core.models import ModelLike, find_model
 from ..core.options import Options
 from ..core.problem import Problem, prepare
@@ -88,5 +89,5 @@ def pose(
 ) -> Problem:
     """Read the data and prepare it for the model."""
     model = None if model is None else find_model(model)
-    data = load_dataset(X, y, supervised=model is None or model.target is not None, **reading)
+    data = load_dataset(X, y, supervised=is_supervised(model), **reading)
     return prepare(data, model, options, scaled=scaled)

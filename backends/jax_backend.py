@@ -22,8 +22,9 @@ from .jax_plan import plan_for
 
 @contextmanager
 def on_cpu() -> Iterator[None]:
-    """Stay on the CPU and keep float64, in this thread only."""
-    with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+    """Stay on the CPU, keep float64 and broadcast as NumPy does, in this thread only."""
+    cpu = jax.devices("cpu")[0]
+    with jax.enable_x64(True), jax.default_device(cpu), jax.numpy_rank_promotion("allow"):
         yield
 
 

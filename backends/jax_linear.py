@@ -3,10 +3,14 @@
 Only the forward pass is spelt differently: `jax.grad` still derives every gradient.
 """
 
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..core.design import Design
 from ..core.model import Array
@@ -24,8 +28,9 @@ class Multiplier:
         return self.shape[0]
 
     def __matmul__(self, weights: Array) -> Array:
-        if weights.shape != self.shape[1:]:
-            return NotImplemented
+        return self._product(weights) if weights.shape == self.shape[1:] else NotImplemented
+
+    def _product(self, weights: Array) -> Array:
         return weights @ self._stored if self._by_column else (self._stored * weights).sum(axis=1)
 
 
@@ -41,15 +46,21 @@ def logaddexp(a: Array, b: Array) -> Array:
 xp = SimpleNamespace(**vars(jnp) | {"logaddexp": logaddexp})
 
 
+class _Probe(Multiplier):
+    def _product(self, weights: Array) -> Array:
+        return self._stored @ weights
+
+
 def only_multiplies(objective: Objective, design: Design) -> bool:
-    """Say whether the loss can do with a `Multiplier` for X. Nothing is computed."""
+    """Say whether the loss takes the same path with stand-ins for X and xp. Nothing is computed."""
 
-    def loss(theta: Array, X: Array, y: Array) -> Array:
-        return objective.loss(theta, Multiplier(X, by_column=False), y, xp=xp)
+    def program(wrap: Callable[[Array], Any], xp: Any) -> str:
+        traced = jax.make_jaxpr(lambda theta, X, y: objective.loss(theta, wrap(X), y, xp=xp))
+        return str(traced(np.zeros(objective.size(design), design.dtype), *rows))
 
-    theta = jax.ShapeDtypeStruct([objective.size(design)], design.dtype)
+    rows = design.sample(512).whole()
     try:
-        jax.eval_shape(loss, theta, *design.sample(512).whole())
+        stood_in = program(partial(_Probe, by_column=False), SimpleNamespace(**vars(jnp)))
+        return stood_in == program(lambda X: X, jnp)
     except Exception:  # the loss does something else with X, and gets a real array
         return False
-    return True

@@ -33,8 +33,8 @@ torch_threads = SharedLimit(_limit_torch)
 
 @contextmanager
 def recording() -> Iterator[None]:
-    """Let autograd record, even inside the caller's `no_grad` or `inference_mode`."""
-    with torch.inference_mode(False), torch.enable_grad():
+    """Record in full precision, even in the caller's `no_grad`, `inference_mode` or `autocast`."""
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
         yield
 
 
@@ -149,7 +149,7 @@ class TorchCompiled(TorchPlain):
 
     @cached_property
     def _compiled(self) -> Callable[[torch.Tensor], torch.Tensor]:
-        from torch._inductor.exc import InductorError
+        from torch._dynamo.exc import TorchDynamoException
 
         theta, X, y = tensor(self.initial_theta()), tensor(self.X), tensor(self.y)
         # A graph of its own for each trainer: torch.compile takes only 8 shapes per function.
@@ -157,7 +157,7 @@ class TorchCompiled(TorchPlain):
         compiled = torch.compile(graph, fullgraph=True, dynamic=False)
         try:
             compiled(theta, X, y)
-        except InductorError as error:
+        except TorchDynamoException as error:
             cause = str(error).partition("\n")[0]
             raise MissingFramework(
                 f"torch.compile failed ({cause}). Install a C++ compiler, or use mode tuned."

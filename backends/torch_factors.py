@@ -6,7 +6,7 @@ its whole term.
 """
 
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import torch
 from torch import fx
@@ -53,6 +53,9 @@ class _Rewriter:
         operation, args = getattr(node.target, "overloadpacket", None), node.args
         if node.kwargs or not _is_float(self._values.get(node)):  # a keyword may ask for rounding
             return None
+        inputs = filter(_is_float, map(self._values.get, node.all_input_nodes))
+        if any(given.dtype != self._values[node].dtype for given in inputs):
+            return None  # a factor is rounded in the precision in which it was applied
         if operation is aten.neg:
             return self._times(-1.0, args[0], node)
         if operation in (aten.mul, aten.div) and (scaled := self._by_constant(node)):
@@ -126,7 +129,7 @@ class _Rewriter:
         return self._settled[node]
 
 
-def _is_float(value: Any) -> bool:
+def _is_float(value: Any) -> TypeGuard[torch.Tensor]:
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 

@@ -18,15 +18,23 @@ from torch.utils._python_dispatch import TorchDispatchMode
 _tracing = threading.Lock()  # entering a mode sets flags that all threads share
 
 
-def trace(function: Callable[..., torch.Tensor], *example: Any) -> fx.GraphModule:
-    """Return the operations of function(*example). Any other tensor becomes a constant."""
+def trace(function: Callable[..., torch.Tensor], theta: torch.Tensor, *data: Any) -> fx.GraphModule:
+    """Return the operations of function(θ, *data). Any other tensor becomes a constant."""
     tracer = _Tracer()
-    for number, argument in enumerate(example):
+    for number, argument in enumerate([theta, *data]):
         tracer.note(argument, tracer.graph.placeholder(f"input{number}"))
     with _tracing, tracer, _NoPeeking():
-        result = function(*example)
+        result = function(theta, *data)
     tracer.graph.output(tracer.node_for(result))
-    return fx.GraphModule(tracer.constants, tracer.graph)
+    module = fx.GraphModule(tracer.constants, tracer.graph)
+    del tracer  # it holds every value
+
+    # A number can still slip past into Python, as in a custom `backward`, and be frozen there.
+    moved = theta + (theta.abs() + 1) * torch.arange(1, len(theta) + 1).sin() / 100
+    replayed, fresh = module(moved, *data).nan_to_num(), function(moved, *data).nan_to_num()
+    if (replayed - fresh).abs().max() > 64 * torch.finfo(fresh.dtype).eps * fresh.abs().max():
+        raise DependsOnValues
+    return module
 
 
 class DependsOnValues(RuntimeError):

@@ -19,8 +19,7 @@ from ..report.fit import progress_bar, show
 from ..report.spreadsheet import predictions, to_csv
 from ..report.summary import summarise
 from ..report.terminal import console, plain
-from ..tables.examples import example
-from ..tables.load import load_dataset
+from ..tables.examples import given_or_example
 from ..verify.compare import Comparison
 from .flags import READING, Training
 
@@ -37,12 +36,7 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
     with redirect_stdout(sys.stderr), progress_bar() as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Interrupted")  # the report says so
         model, reading = chosen_model(flags), {name: getattr(flags, name) for name in READING}
-        supervised = model is None or model.target is not None
-        data = (
-            example(model, **reading)
-            if file is None
-            else load_dataset(file, supervised=supervised, **reading)
-        )
+        data = given_or_example(model, file, **reading)
         new_rows = None if flags.predict is None else data.encode(_new_rows(flags.predict))
         theta0 = (
             flags.theta0 if flags.theta0 in (None, "random") else _numbers(flags.theta0, "--theta0")

@@ -56,7 +56,7 @@ class Design:
         """Write the rows from `start` on into the blocks X and y, a cache-sized piece at a time."""
         count, rows = X.shape[:2]
         piece = max(256, 2**19 // self.row_bytes)
-        together = max(1, piece // rows)  # a piece is several short blocks, or part of a long one
+        together = piece // max(rows, 1) or 1  # several short blocks, or part of a long one
         for block, row in product(range(0, count, together), range(0, rows, piece)):
             here = np.s_[block : block + together, row : row + piece]
             shape, first = X[here].shape[:2], start + block * rows + row

@@ -28,6 +28,7 @@ class Traits:
     transposed: bool = False  # the loss is written on Xᵀ, with the long axis last
     curvature: float | None = None  # for a loss of z = Xθ: a bound on its second derivative in z
     quadratic: bool = False  # that bound is exact, everywhere
+    cancels: bool = False  # the loss is a difference of sums as large as the data's variance
     settles: bool = True  # θ comes to rest; otherwise stop when the loss levels off
     starts: int = 1  # how many starts to try, where local minima matter
 
@@ -133,3 +134,8 @@ class Model(ABC):
         shapes = self.parts(columns, outputs).values()
         edges = pairwise(accumulate(map(prod, shapes), initial=0))
         return [(slice(*edge), shape) for edge, shape in zip(edges, shapes, strict=True)]
+
+
+def is_supervised(model: Model | None) -> bool:
+    """Say whether a table's target is needed. With no model, it is what chooses one."""
+    return model is None or model.target is not None

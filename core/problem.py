@@ -80,6 +80,11 @@ class Problem:
         return None if penalty is None else penalty.reshape(self.design.columns, -1)[:, 0]
 
     @cached_property
+    def cancelled_loss(self) -> float:
+        """Return the size of any terms that cancel in the loss, whose rounding stays behind."""
+        return float(self.units.variance.sum()) if self.model.traits.cancels else 0.0
+
+    @cached_property
     def top_curvature(self) -> float | None:
         """Return λmax of the Hessian, or a bound on it, where the model gives one."""
         if self.model.traits.curvature is None:

@@ -24,9 +24,8 @@ class StoppingRules:
 
     def rose(self, before: Point, after: Point) -> bool:
         traits, start = self.problem.model.traits, self.checkpoints[0].loss
-        slack = 64 * self.judge.eps * max(abs(before.loss), abs(start))
-        if traits.auto == "code":  # this loss is a difference of sums as large as the variance
-            slack += 64 * self.judge.eps * self.problem.units.variance.sum()
+        size = max(abs(before.loss), abs(start)) + self.problem.cancelled_loss
+        slack = 64 * self.judge.eps * size
         if not traits.settles:  # a network's loss wobbles at a good rate
             slack += before.loss / 4
         if traits.auto == "parameters":  # and a user's does, if it has a kink
@@ -48,7 +47,8 @@ class StoppingRules:
         if self.problem.model.traits.curvature and not self.is_unstable(point.lr):
             return False  # a stable rate cannot diverge; a loss that flattens only bounces
         start = self.checkpoints[0].loss
-        return point.loss - start > 1e6 * (abs(start) + self.judge.eps)
+        rounding = self.judge.eps * (1 + self.problem.cancelled_loss)
+        return point.loss - start > 1e6 * (abs(start) + rounding)
 
     def is_unstable(self, lr: float) -> bool:
         return self.problem.model.traits.quadratic and lr * (self.problem.top_curvature or 0) > 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.dataset import Dataset
-from ..core.model import Model
+from ..core.model import Model, is_supervised
 from .load import load_dataset
 
 Columns = dict[str, np.ndarray]
@@ -86,6 +86,11 @@ _BY_TARGET = {"number": houses, "binary": emails, "classes": fruit, None: custom
 def example(model: Model | None = None, **reading: Any) -> Dataset:
     """Return the built-in table that suits a model; for none, the houses."""
     make = houses if model is None else EXAMPLES.get(model.name, _BY_TARGET[model.target])
-    supervised = model is None or model.target is not None
-    data = load_dataset(make(np.random.default_rng(7)), supervised=supervised, **reading)
+    data = load_dataset(make(np.random.default_rng(7)), supervised=is_supervised(model), **reading)
     return replace(data, source=f"the built-in {make.__name__} (made up)")
+
+
+def given_or_example(model: Model | None, X: Any, y: Any = None, **reading: Any) -> Dataset:
+    if X is None:
+        return example(model, **reading)
+    return load_dataset(X, y, supervised=is_supervised(model), **reading)

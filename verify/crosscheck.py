@@ -176,7 +176,11 @@ class CrossCheck:
                 return
 
     def _displaced(self, theta: np.ndarray) -> Expected:
-        size = np.abs(theta) + (np.sqrt(np.mean(theta.astype(np.float64) ** 2)) or 1.0)
+        typical = np.sqrt(np.mean(theta.astype(np.float64) ** 2))
+        offset = self.problem.objective.offset
+        if not typical or (offset is not None and offset.any()):  # θ may be only a tiny correction
+            typical = max(typical, 1.0)
+        size = np.abs(theta) + typical
         shift = 0.1 * size * np.random.default_rng(0).standard_normal(len(theta))
         for _ in range(6):
             expected = self._expected((theta + shift).astype(theta.dtype))

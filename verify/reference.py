@@ -1,7 +1,7 @@
 """The gradient that every backend is held to, and how far rounding alone can move it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from math import prod
@@ -79,28 +79,31 @@ class Reference:
             return np.nan
 
     def rounding(self, theta: np.ndarray) -> Rounding:
-        gradient = partial(self._gradient, self._objective)
         exact, rng = self.gradient(theta), np.random.default_rng(1)
         signs = [_signs(theta, rng) for _ in range(4)]
         noise, eps = np.zeros(len(theta)), np.finfo(self.dtype).eps
         for number, rows in enumerate(self._kept_probes or self._probes()):
             # Zeros move too: θ = 0 can lie on a kink, where either side's slope is fair.
             # θ moves further than X, so that the two cannot cancel where θ is a row of X.
-            nudge = (
-                (-1) ** number
-                * signs[number // 2]
-                * (6 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            direction = (-1) ** number * signs[number // 2]
+            nudge = direction * (6 * eps * np.abs(theta) + eps**2 * (theta == 0))
+            objective = self._objective
+            if objective.offset is not None:  # the model's own θ is rounded at the offset's size
+                objective = replace(objective, offset=objective.offset * (1 + 6 * eps * direction))
+            noise = np.maximum(
+                noise, np.abs(self._gradient(objective, theta + nudge, *rows) - exact)
             )
-            noise = np.maximum(noise, np.abs(gradient(theta + nudge, *rows) - exact))
-        size = np.fmax(self._term_size(gradient, theta), np.abs(exact))
+        size = np.fmax(self._term_size(theta), np.abs(exact))
+        if self._objective.model.traits.cancels:  # each row's terms cancel, and show only in N
+            size = np.fmax(size, noise / (6 * eps))
         later = self._objective.model.split(theta, self.design.columns)[1:]
         gain = (
             prod(float(np.abs(a).max(initial=1)) for a in [self._rows[0], *later]) if later else 1
         )
         return Rounding(noise, size, gain, self.dtype)
 
-    def _term_size(self, gradient: Callable[..., np.ndarray], theta: np.ndarray) -> np.ndarray:
-        X, y = self._rows
+    def _term_size(self, theta: np.ndarray) -> np.ndarray:
+        gradient, (X, y) = partial(self._gradient, self._objective), self._rows
         edges = np.linspace(0, len(X), min(len(X), 32) + 1).astype(int)
         size = np.zeros(len(theta))
         try:
@@ -143,7 +146,8 @@ class Expected:
     @property
     def is_finite(self) -> bool:
         """Say whether θ is far enough from overflow for a comparison to mean anything."""
-        sizes = np.abs([self.gradient, self.rounding.noise, self.rounding.size])
+        squares = self.theta.astype(np.float64) ** 2  # a loss sums them, if its gradient does not
+        sizes = np.abs([self.gradient, self.rounding.noise, self.rounding.size, squares])
         return bool(np.all(sizes < np.finfo(self.theta.dtype).max * 1e-8))
 
     def refine(self) -> None:

@@ -65,6 +65,7 @@ class Inspector:
         value, right = float(self.trainer.loss(theta.copy())), self.reference.loss(theta)
         terms = abs(right) + np.abs(theta) @ rounding.size
         allowance = np.cbrt(self.eps) * terms + np.abs(theta) @ self.allowance(rounding)
+        allowance += np.sqrt(self.eps) * self.problem.cancelled_loss
         if expected.is_finite and np.isfinite(right) and not abs(value - right) <= allowance:
             why = Diagnosis("other", "Its gradient is right, but its loss is not the model's.")
             raise self._accuse(place).of(

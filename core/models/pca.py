@@ -26,7 +26,7 @@ class PCA(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="code", splits=True, transposed=True)
+    traits = Traits(auto="code", splits=True, transposed=True, cancels=True)
 
     def __init__(self, k: int = 2) -> None:
         self.k = whole_number("k", k, 1)

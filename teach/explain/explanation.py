@@ -13,8 +13,7 @@ from ...core.display import Displayable
 from ...core.errors import InputError
 from ...core.models import MODELS, ModelLike, find_model
 from ...core.options import Options
-from ...tables.examples import example
-from ...tables.load import load_dataset
+from ...tables.examples import given_or_example
 from ...verify.diagnosis import diagnose
 from .from_model import model_subject
 from .graph import Graph
@@ -142,12 +141,7 @@ def explain(
         chosen = expression_subject(subject, at)
     else:
         model = None if subject is None else find_model(subject)
-        supervised = model is None or model.target is not None
-        data = (
-            example(model, **reading)
-            if X is None
-            else load_dataset(X, y, supervised=supervised, **reading)
-        )
+        data = given_or_example(model, X, y, **reading)
         chosen = model_subject(model, data, at, rows, options)
     return Explanation(chosen, record(chosen), trace(chosen))
 

@@ -59,8 +59,9 @@ class Expression:
 def parse(text: str) -> Expression:
     if len(text) > MAX_LENGTH:
         raise InputError(f"An expression may have {MAX_LENGTH} characters; this has {len(text):,}.")
+    source = re.sub(r"\bln *\(", "log(", text.strip().replace("^", "**"))
     try:
-        *assignments, last = ast.parse(text.strip().replace("^", "**")).body
+        *assignments, last = ast.parse(source).body
     except (SyntaxError, ValueError):
         raise _malformed(text) from None
     if not isinstance(last, ast.Expr):

@@ -72,7 +72,8 @@ def _point(expression: Expression, at: Any) -> dict[str, float]:
     point = {}
     for name in expression.variables:
         if name not in at:
-            raise InputError(f"{name} has no value. {advice}")
+            hint = {"e": " For eˣ, write exp(x).", "pi": " For π, write 3.14159."}.get(name, "")
+            raise InputError(f"{name} has no value. {advice}{hint}")
         try:
             point[name] = float(at[name])
         except (TypeError, ValueError, OverflowError):

@@ -34,12 +34,22 @@ def random_case(seed, data_for):
     return X, y, options
 
 
-@pytest.mark.parametrize("seed", [*range(24), 100, 109, 150, 204, 256])
+@pytest.mark.parametrize("seed", [*range(24), 100, 109, 122, 150, 204, 256])
 def test_right_backends_never_mismatch(seed, data_for):
     X, y, options = random_case(seed, data_for)
     result = trigrad.compare(X, y, timed=False, **options)
     assert result.first_mismatch is None
     assert result.agree == all(fit.status != "diverged" for fit in result.fits.values())
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("scale", ["auto", "none"])
+@pytest.mark.parametrize("mix", [[[1, 0], [0, 30]], [[1, 1], [0, 0]], [[1, 0, 1], [0, 1, 1]]])
+@pytest.mark.parametrize("size", [1, 1e12])
+def test_pca_agrees_where_it_rebuilds_every_row_exactly(dtype, scale, mix, size):
+    X = np.random.default_rng(0).normal(0, size, (200, 2)) @ mix
+    options = {"dtype": dtype, "scale": scale, "steps": 30, "timed": False}
+    assert trigrad.compare(X, model=trigrad.PCA(k=2), **options).agree
 
 
 def test_each_built_in_example_agrees(model):

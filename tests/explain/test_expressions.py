@@ -110,3 +110,7 @@ def test_rounding_and_bare_variables_raise_no_alarm(text):
 def test_bad_input_says_what_to_do(text, at, message):
     with pytest.raises(InputError, match=message):
         explain(text, at=at)
+
+
+def test_ln_is_the_natural_logarithm():
+    assert explain("ln(x) * 3", at={"x": 2}).value == pytest.approx(3 * 0.6931471805599453)

@@ -78,6 +78,13 @@ def test_torch_works_where_the_caller_turned_autograd_off(six_houses, context, m
     assert fit.coefficients[1] == pytest.approx(200)
 
 
+def test_the_callers_framework_settings_do_not_change_a_gradient(data_for):
+    model = trigrad.MLP()
+    X, y = data_for(model)
+    with torch.autocast("cpu"), jax.numpy_rank_promotion("raise"):
+        assert trigrad.compare(X, y, model=model, dtype="float32", steps=3, timed=False).agree
+
+
 def settings():
     pools = {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
     return pools, torch.get_num_threads(), jax.config.jax_enable_x64, np.geterr()

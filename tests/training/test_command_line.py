@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,16 @@ def test_predict_writes_only_csv_to_standard_output(run, new, rest):
     assert (status, header, others) == (0, ["price"], rest)
     assert float(first[0]) == pytest.approx(9507)
     assert "converged" in err
+
+
+def test_new_rows_that_all_miss_a_value_are_answered_na(run):
+    status, out, _ = run("fit houses.csv --predict 10,NA,10")
+    assert (status, out.split()) == (0, ["price", "NA"])
+
+
+def test_version(run, root):
+    version = tomllib.loads((root / "pyproject.toml").read_text())["project"]["version"]
+    assert run("--version")[:2] == (0, f"trigrad {version}\n")
 
 
 @pytest.mark.parametrize("typed", ["1650", "1.65e3", "1650." + "0" * 300])

@@ -73,6 +73,18 @@ def test_a_users_loss_whatever_it_does_with_x(no_cache, kind, rows, data_for):
     assert_as_by_hand(kind(), *data_for(kind, rows))
 
 
+@pytest.mark.parametrize(
+    "is_jax", [lambda X, xp: xp is jax.numpy, lambda X, xp: isinstance(X, jax.Array)]
+)
+def test_a_loss_that_asks_whether_it_runs_in_jax_is_told_yes(is_jax):
+    class Asking(trigrad.Model):
+        def loss(self, theta, X, y, *, xp):
+            return xp.mean(X @ theta) * (2 if is_jax(X, xp) else 1)
+
+    trainer = trigrad.make_trainer("jax", Asking(), [[3.0], [5.0]], [0, 1], intercept=False)
+    assert trainer.gradient([1.0]).tolist() == [8]
+
+
 def test_float32_keeps_its_digits_over_thousands_of_strips(no_cache):
     X, y = np.full((1_000_000, 1), 0.1), np.full(1_000_000, 0.7)  # every rounding leans one way
     assert_as_by_hand("linear", X, y, tolerance=2e-6, dtype="float32", threads=1)

@@ -88,3 +88,28 @@ def test_a_loss_that_reads_theta_in_python_is_not_replayed(read):
 
     trainer = trigrad.make_trainer("torch", Peeking(), [[3.0], [5.0]], [0, 1], intercept=False)
     assert trainer.gradient([1.0]).tolist() == [8]
+
+
+def test_a_backward_pass_in_numpy_is_not_replayed():
+    class Cube(torch.autograd.Function):
+        @staticmethod
+        def forward(context, z):
+            context.save_for_backward(z)
+            return z**3
+
+        @staticmethod
+        def backward(context, slope):
+            return slope * torch.from_numpy(3 * context.saved_tensors[0].detach().numpy() ** 2)
+
+    class Cubed(trigrad.Model):
+        def loss(self, theta, X, y, *, xp):
+            return xp.mean(Cube.apply(X @ theta))
+
+    trainer = trigrad.make_trainer("torch", Cubed(), [[1.0], [2.0]], [0, 1], intercept=False)
+    assert trainer.gradient([1.0]).tolist() == [3 * (1 + 8) / 2]
+
+
+def test_a_factor_is_rounded_in_its_own_precision():
+    theta, y = torch.ones(3, dtype=torch.float64), torch.tensor([1.0, 3.0, 7.0])
+    replay = record(lambda theta, y: theta * (y * 0.1), theta, y)
+    assert replay(theta, y).tolist() == (np.float32([1, 3, 7]) * np.float32(0.1)).tolist()
