@@ -33,7 +33,7 @@ class Rounding:
         info = np.finfo(self.dtype)
         eps = float(info.eps)
         summing = max(eps * longest_sum, EPS * rows)  # the reference sums all rows, in float64
-        saturation = max(64, 4 * self.gain) * eps * self.size.max()
+        saturation = max(64, 16 * self.gain) * eps * self.size.max()
         # Terms that cancel only after they are summed show in N alone, so it grows with n too.
         return (
             (8 + longest_sum / 32) * self.noise

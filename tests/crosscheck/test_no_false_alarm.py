@@ -34,7 +34,7 @@ def random_case(seed, data_for):
     return X, y, options
 
 
-@pytest.mark.parametrize("seed", [*range(24), 100, 109, 122, 150, 204, 256])
+@pytest.mark.parametrize("seed", [*range(24), 100, 109, 122, 150, 204, 256, 804, 5529])
 def test_right_backends_never_mismatch(seed, data_for):
     X, y, options = random_case(seed, data_for)
     result = trigrad.compare(X, y, timed=False, **options)
