@@ -17,7 +17,7 @@ IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mos
 BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our workers keep busy
 STRIP = 16 * KB  # stays in the first-level cache between the forward and the backward pass
 SHARE = 2 * MB  # the least work that is worth waking a worker for
-WIDE = 64  # columns
+WIDE = 256  # columns from which XLA does best on a whole matrix
 TINY = 2000  # multiplications that take less time than a call to a library does
 
 LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
@@ -54,20 +54,27 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     if mostly_reads and design.rows * width < IN_CACHE:
         return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
     if can_fuse and linear and objective.mixing is None:
-        if design.columns > WIDE:
-            strips = Plan(8, workers, by_column=False)
-        else:
-            strips = Plan(64 if 64 * width < STRIP else 32, workers)
+        strips = _strips(width, workers, traits.quadratic)
         return JaxPlan(strips, _options(library=False), linear, fused=True)
     block = BLOCK if 128 * width < BLOCK else 4 * MB  # matrix products need enough rows
     blocks = plan_blocks(objective, design, workers, block, SHARE)
     return JaxPlan(blocks, _options(library=not linear), linear)
 
 
+def _strips(width: int, workers: int, is_quadratic: bool) -> Plan:
+    """Whole rows stream from memory best, but more work per row pays for storing columns."""
+    if is_quadratic and width > 128:
+        return Plan(16, workers, by_column=False)
+    for rows in (32, 16):
+        if rows * width <= STRIP:
+            return Plan(rows, workers)
+    return Plan(8, workers, by_column=False)
+
+
 def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan:
     """Most losses are written on X, not Xᵀ, and XLA is fastest when it is stored that way."""
     blocks = Plan(design.rows, 1)
-    if design.rows * row_bytes(objective, design) > IN_CACHE and design.columns <= 4 * WIDE:
+    if design.rows * row_bytes(objective, design) > IN_CACHE and design.columns <= WIDE:
         blocks = plan_blocks(objective, design, workers, BLOCK // 2, SHARE)
     return JaxPlan(blocks._replace(by_column=False), {})
 
