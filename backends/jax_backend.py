@@ -122,9 +122,12 @@ class JaxTuned(Trainer):
 
     @with_settings
     def run(self, theta: np.ndarray, lr: float, steps: int) -> np.ndarray:
-        if len(self._shares) > 1:
-            return super().run(theta, lr, steps)
-        return np.array(self._loop(theta, self.dtype.type(lr), np.int64(steps), self._shares[0]))
+        rate = self.dtype.type(lr)
+        if len(self._shares) == 1:
+            return np.array(self._loop(theta, rate, np.int64(steps), self._shares[0]))
+        for _ in range(steps):
+            theta = update(theta, rate, self._on_every_share(self._gradient, theta))
+        return theta
 
     def settings(self) -> Any:
         return on_cpu()

@@ -50,12 +50,16 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     if can_fuse and design.rows * objective.size(design) <= TINY:
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
         return JaxPlan(tiny, _options(library=False), linear, fused=True)
-    mostly_reads = not multiplies_by_matrix(objective, design) or width < 9 / 8 * design.row_bytes
+    by_matrix = multiplies_by_matrix(objective, design)
+    mostly_reads = not by_matrix or width < 9 / 8 * design.row_bytes
     if mostly_reads and design.rows * width < IN_CACHE:
         return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
-    if can_fuse and linear and objective.mixing is None:
-        strips = _strips(width, workers, traits.quadratic)
-        return JaxPlan(strips, _options(library=False), linear, fused=True)
+    if can_fuse and not by_matrix and objective.mixing is None:
+        if linear:
+            blocks = _strips(width, workers, traits.quadratic)
+        else:
+            blocks = plan_blocks(objective, design, workers, BLOCK // 2, SHARE)
+        return JaxPlan(blocks, _options(library=False), linear, fused=True)
     block = BLOCK if 128 * width < BLOCK else 4 * MB  # matrix products need enough rows
     blocks = plan_blocks(objective, design, workers, block, SHARE)
     return JaxPlan(blocks, _options(library=not linear), linear)

@@ -59,12 +59,12 @@ def test_data_that_fits_the_cache(model, rows, columns, data_for):
     assert_as_by_hand(model, *data_for(model, rows, columns))
 
 
-@pytest.mark.parametrize("name", ["linear", "logistic"])
+@pytest.mark.parametrize("name", ["linear", "logistic", "gaussian"])
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(("rows", "columns"), [(1001, 5), (1024, 40), (1001, 70), (20, 200)])
-def test_strips(no_cache, name, threads, rows, columns, data_for):
+def test_fused_blocks(no_cache, name, threads, rows, columns, data_for):
     X, y = data_for(trigrad.Logistic(), rows, columns)
-    assert_as_by_hand(name, X, y, threads=threads, l2=2.0)
+    assert_as_by_hand(name, X, y, threads=threads, l2=0 if name == "gaussian" else 2)
 
 
 @pytest.mark.parametrize("kind", [Poisson, PoissonByEntries, WorstRows])
