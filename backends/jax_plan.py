@@ -18,6 +18,7 @@ BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our worker
 STRIP = 16 * KB  # stays in the first-level cache between the forward and the backward pass
 SHARE = 2 * MB  # the least work that is worth waking a worker for
 WIDE = 256  # columns from which XLA does best on a whole matrix
+SHORT = 12_000  # rows up to which a matrix product with all of X is as fast as in blocks
 TINY = 2000  # multiplications that take less time than a call to a library does
 
 LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
@@ -51,8 +52,8 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
         return JaxPlan(tiny, _options(library=False), linear, fused=True)
     by_matrix = multiplies_by_matrix(objective, design)
-    mostly_reads = not by_matrix or width < 9 / 8 * design.row_bytes
-    if mostly_reads and design.rows * width < IN_CACHE:
+    mostly_reads = width < 9 / 8 * design.row_bytes and design.rows < SHORT
+    if (mostly_reads or not by_matrix) and design.rows * width < IN_CACHE:
         return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
     if can_fuse and not by_matrix and objective.mixing is None:
         if linear:
