@@ -20,7 +20,8 @@ _ROW_NUMBER = re.compile(
     r"(?i:|#|no|nr|idx|index|obs|row ?(names?|num(ber)?)?|unnamed: \d+|(s|sr|sl|serial)\W* ?no)\.?"
 )
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id([ _]number)?)|.*[a-z](Id|ID)")
-_DATE_NAME = re.compile(r"(.*[ _])?((date|datum|fecha|datetime|timestamp)([ _].*)?|data)")
+_DATE_WORD = "date|datum|fecha|datetime|timestamp"  # first or last: not "year to date sales"
+_DATE_NAME = re.compile(rf"(.*[ _])?({_DATE_WORD}|data)|({_DATE_WORD})[ _].*")
 # Spreadsheet days, yyyymmdd, Unix seconds and Unix milliseconds.
 _DATE_RANGES = ((20_000, 60_000), (1900_01_01, 2100_12_31), (5e8, 4e9), (5e11, 4e12))
 

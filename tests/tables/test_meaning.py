@@ -195,3 +195,10 @@ def test_a_category_keeps_every_level_around_a_bytes_worth(levels):
     labels = [f"shop {i:03}" for i in range(levels)] * 2
     data = load_dataset({"shop": labels, "y": range(2 * levels)}, features="category(shop)")
     assert np.array_equal(data.X, np.tile(np.eye(levels)[:, 1:], (2, 1)))
+
+
+def test_numbers_that_only_look_like_days_stay_or_can_be_listed():
+    days = [45_300, 45_310, 45_400]
+    table = {"year to date sales": days, "date sold": days, "y": [1, 2, 4]}
+    assert load_dataset(table).names == ("year to date sales",)
+    assert load_dataset(table, features="date sold").X.ravel().tolist() == days
