@@ -42,7 +42,7 @@ class JaxPlan(NamedTuple):
 def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     """Choose from the shape of the problem alone, so that a run repeats exactly."""
     traits, width = objective.model.traits, row_bytes(objective, design)
-    linear = only_multiplies(objective, design)
+    linear = not traits.transposed and only_multiplies(objective, design)
     if not (linear or traits.transposed):
         return _for_any_loss(objective, design, workers)
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeGuard
 import torch
 from torch import fx
 
+from .torch_trace import operation_of
+
 aten = torch.ops.aten
 _PRODUCTS = {aten.mul, aten.mm, aten.mv, aten.dot}  # linear in each argument
 _LINEAR_IN_FIRST = {
@@ -50,7 +52,7 @@ class _Rewriter:
         return self._graph
 
     def _defer(self, node: Any) -> _Scaled | None:
-        operation, args = getattr(node.target, "overloadpacket", None), node.args
+        operation, args = operation_of(node), node.args
         if node.kwargs or not _is_float(self._values.get(node)):  # a keyword may ask for rounding
             return None
         inputs = filter(_is_float, map(self._values.get, node.all_input_nodes))
@@ -72,7 +74,7 @@ class _Rewriter:
 
     def _by_constant(self, node: Any) -> _Scaled | None:
         first, second = map(self._constant, node.args)
-        if node.target.overloadpacket is aten.div:
+        if operation_of(node) is aten.div:
             if second:
                 return self._times(1 / second, node.args[0], node)
             if first is not None and self._times(1.0, node.args[1], node):

@@ -13,7 +13,7 @@ from torch import fx
 from torch.fx.node import map_arg
 
 from .torch_factors import defer_factors
-from .torch_trace import trace
+from .torch_trace import operation_of, trace
 
 aten = torch.ops.aten
 # An operation with one of these tags may do something else at another θ.
@@ -42,11 +42,6 @@ def record(function: Callable[..., torch.Tensor], *example: Any) -> Callable[...
 def _is_unrepeatable(operation: Any) -> bool:
     schema = getattr(operation, "_schema", None)
     return schema is not None and (schema.is_mutable or bool(_UNREPEATABLE & {*operation.tags}))
-
-
-def _operation(node: Any) -> Any:
-    """Return what the node does, such as `aten.add`, whatever the types of its arguments."""
-    return getattr(getattr(node, "target", None), "overloadpacket", None)
 
 
 class _Recording:
@@ -104,10 +99,10 @@ class _Recording:
 
     def _wrap_number(self, node: Any) -> None:
         """PyTorch would wrap it in a new tensor at every call."""
-        if _operation(node) in _ARITHMETIC and isinstance(node.args[1], int | float):
+        if operation_of(node) in _ARITHMETIC and isinstance(node.args[1], int | float):
             first, value = self.values.get(node.args[0]), self.values[node]
             if first is not None and first.dtype == value.dtype and not node.kwargs:
-                node.target = _operation(node).Tensor
+                node.target = operation_of(node).Tensor
                 node.update_arg(1, self._constant(value.new_tensor(node.args[1]), node))
 
     def _constant(self, value: torch.Tensor, before: fx.Node) -> fx.Node:
@@ -124,7 +119,7 @@ class _Recording:
         """`x.mul(y)` costs half of `torch.ops.aten.mul(x, y)`: use it where it gives the same."""
         args, kwargs = map_arg((node.args, node.kwargs), self.values.__getitem__)
         try:
-            name = _operation(node).__name__
+            name = operation_of(node).__name__
             is_same = torch.equal(getattr(args[0], name)(*args[1:], **kwargs), self.values[node])
         except (AttributeError, IndexError, TypeError, RuntimeError):
             return
@@ -133,9 +128,11 @@ class _Recording:
 
     def _may_overwrite(self, node: Any) -> bool:
         """Say whether the result can take the place of an argument that nothing needs later."""
-        if _operation(node) not in _ELEMENTWISE or _operation(node.args[0]) not in _ALLOCATES:
+        if operation_of(node) not in _ELEMENTWISE or operation_of(node.args[0]) not in _ALLOCATES:
             return False
         first = node.args[0]
         old, new = self.values[first], self.values[node]
         fits = (old.shape, old.stride(), old.dtype) == (new.shape, new.stride(), new.dtype)
-        return fits and all(user <= node and _operation(user) in _ALLOCATES for user in first.users)
+        return fits and all(
+            user <= node and operation_of(user) in _ALLOCATES for user in first.users
+        )

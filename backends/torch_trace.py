@@ -37,6 +37,11 @@ def trace(function: Callable[..., torch.Tensor], theta: torch.Tensor, *data: Any
     return module
 
 
+def operation_of(node: Any) -> Any:
+    """Return what a node does, such as `aten.add`, whatever the types of its arguments."""
+    return getattr(getattr(node, "target", None), "overloadpacket", None)
+
+
 class DependsOnValues(RuntimeError):
     def __init__(self) -> None:
         super().__init__("Python reads a tensor's value, so another θ may take another path.")

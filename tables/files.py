@@ -21,8 +21,8 @@ _NOT_TABLES = (".json", ".jsonl", ".xml", ".html", ".pkl", ".pickle", ".parquet"
 def read_file(name: str | PathLike, reading: Reading) -> Table:
     if name == "":  # as an unset shell variable gives
         raise InputError("The file's name is empty. Name a table, or - for standard input.")
-    source = "standard input" if str(Path(name)) == "-" else str(Path(name))
-    path = Path(name).expanduser()
+    given = Path(name)
+    source, path = "standard input" if str(given) == "-" else str(given), given.expanduser()
     suffix = path.suffix.lower()
     if suffix in _NOT_TABLES:
         raise InputError(f"Cannot read {source}: save the table as CSV, .xlsx, .npy or .npz.")
