@@ -83,23 +83,27 @@ class JaxTuned(Trainer):
     mode = "tuned"
 
     def prepare(self) -> None:
-        model, rows = self.model, self.design.rows
-        plan = plan_for(model, self.design, self.workers)
-        by_column = plan.blocks.by_column
+        model, design = self.model, self.design
+        plan = plan_for(model, design, self.workers)
+        rows, by_column = design.rows, plan.blocks.by_column
         self.longest_sum = plan.blocks.longest_sum(rows)
+        # In panels, the intercept's ones need be neither stored nor read.
+        ones = plan.blocks.panels > 1 and design.units.intercept
+        if ones:
+            design = replace(design, units=replace(design.units, intercept=False))
         constants = jax.device_put(model.constants)
         # Hand JAX each array in its order in memory: it then shares it, and keeps that layout.
         stored = (lambda a: np.moveaxis(a, 1, -1)) if by_column else np.asarray
         self._shares = [
             (constants, jax.device_put([jax.tree.map(stored, (X, y)) for _, X, y in share]))
-            for share in lay_out(self.design, plan.blocks)
+            for share in lay_out(design, plan.blocks)
         ]
 
         def block_loss(theta: Array, constants: Any, block: Any) -> Array:
-            X, y = jax.tree.map(jnp.transpose, block) if by_column else block
-            xp = jnp
+            panels, y = jax.tree.map(jnp.transpose, block) if by_column else block
+            X, xp = panels[0], jnp
             if plan.linear:
-                X, xp = jax_linear.Multiplier(block[0], by_column), jax_linear.xp
+                X, xp = jax_linear.Multiplier(block[0], by_column, ones), jax_linear.xp
             return replace(model, **constants).loss(theta, X, y, xp=xp) * (len(X) / rows)
 
         loss = partial(_sum_over_blocks, block_loss)
@@ -147,8 +151,9 @@ def _sum_over_blocks(work: Callable[..., Array], theta: Array, share: Any) -> Ar
         return total + work(theta, constants, block).astype(total.dtype), None
 
     def total(stack: Any) -> Array:
+        panels, _ = stack
         first = jax.tree.map(lambda array: array[0], stack)
-        if len(stack[0]) == 1:
+        if len(panels[0]) == 1:
             return work(theta, constants, first)
         # In float64, since float32 would lose digits over many thousands of blocks.
         zero = jnp.zeros(jax.eval_shape(work, theta, constants, first).shape, jnp.float64)

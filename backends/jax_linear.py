@@ -4,13 +4,16 @@ Only the forward pass is spelt differently: `jax.grad` still derives every gradi
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import reduce
+from itertools import accumulate
+from operator import add
 from types import SimpleNamespace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from ..core.design import Design
 from ..core.model import Array
@@ -18,11 +21,18 @@ from ..core.objective import Objective
 
 
 class Multiplier:
-    """Stands in for X. It reads the rows in their order in memory, so XLA makes no copy."""
+    """Stands in for X. It reads each panel in its order in memory, so XLA makes no copy.
 
-    def __init__(self, X: Array, by_column: bool) -> None:
-        self._stored, self._by_column = X, by_column
-        self.shape, self.dtype = X.shape[::-1] if by_column else X.shape, X.dtype
+    With `ones`, X has a first column of ones that is not stored.
+    """
+
+    def __init__(self, panels: list[Array], by_column: bool = False, ones: bool = False) -> None:
+        across = 0 if by_column else 1
+        if ones:
+            panels = [jnp.ones_like(panels[0][:1] if by_column else panels[0][:, :1]), *panels]
+        self._panels, self._by_column = panels, by_column
+        *self._cuts, columns = accumulate(panel.shape[across] for panel in panels)
+        self.shape, self.dtype = (panels[0].shape[1 - across], columns), panels[0].dtype
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -31,7 +41,19 @@ class Multiplier:
         return self._product(weights) if weights.shape == self.shape[1:] else NotImplemented
 
     def _product(self, weights: Array) -> Array:
-        return weights @ self._stored if self._by_column else (self._stored * weights).sum(axis=1)
+        if not self._cuts:
+            return self._times(self._panels[0], weights)
+        parts = _unfused(lambda weights: jnp.split(weights, self._cuts), weights)
+        return _unfused(jnp.copy, reduce(add, map(self._times, self._panels, parts)))
+
+    def _times(self, panel: Array, weights: Array) -> Array:
+        return weights @ panel if self._by_column else (panel * weights).sum(axis=1)
+
+
+def _unfused(function: Callable[[Array], Any], array: Array) -> Any:
+    """Keep XLA from merging the loops on either side, which would then not be vectorised."""
+    with set_xla_metadata(inlineable="false"):
+        return jax.jit(function)(array)
 
 
 def logaddexp(a: Array, b: Array) -> Array:
@@ -48,7 +70,7 @@ xp = SimpleNamespace(**vars(jnp) | {"logaddexp": logaddexp})
 
 class _Probe(Multiplier):
     def _product(self, weights: Array) -> Array:
-        return self._stored @ weights
+        return self._panels[0] @ weights
 
 
 def only_multiplies(objective: Objective, design: Design) -> bool:
@@ -60,7 +82,7 @@ def only_multiplies(objective: Objective, design: Design) -> bool:
 
     rows = design.sample(512).whole()
     try:
-        stood_in = program(partial(_Probe, by_column=False), SimpleNamespace(**vars(jnp)))
+        stood_in = program(lambda X: _Probe([X]), SimpleNamespace(**vars(jnp)))
         return stood_in == program(lambda X: X, jnp)
     except Exception:  # the loss does something else with X, and gets a real array
         return False

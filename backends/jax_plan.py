@@ -15,13 +15,16 @@ from .jax_linear import only_multiplies
 
 IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mostly reads X
 BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our workers keep busy
-STRIP = 16 * KB  # stays in the first-level cache between the forward and the backward pass
 SHARE = 2 * MB  # the least work that is worth waking a worker for
+READING_SHARE = 6 * MB  # the same, for a step that does little but read X
+NARROW = 9  # columns up to which a core can fetch each from its own place in memory
 WIDE = 256  # columns from which XLA does best on a whole matrix
 SHORT = 12_000  # rows up to which a matrix product with all of X is as fast as in blocks
+LONG = 200_000  # rows from which Xθ is faster in strips even in cache
 TINY = 2000  # multiplications that take less time than a call to a library does
 
 LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
+ONE_KERNEL = jax.__version_info__ < (0, 12, 2)  # later, a marked loop stays a series of calls
 
 
 class JaxPlan(NamedTuple):
@@ -47,33 +50,40 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
         return _for_any_loss(objective, design, workers)
 
     whole = Plan(design.rows, workers=1)
-    can_fuse = traits.splits and _is_known(LIBRARY_CALLS, "")  # a user's loss may sort or scatter
-    if can_fuse and design.rows * objective.size(design) <= TINY:
+    in_cache = design.rows * width < IN_CACHE
+    by_matrix = multiplies_by_matrix(objective, design)
+    can_fuse = traits.splits and ONE_KERNEL  # a user's loss may sort or scatter
+    is_tiny = design.rows * objective.size(design) <= TINY
+    if can_fuse and is_tiny and _is_known(LIBRARY_CALLS, ""):  # one kernel can call no library
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
         return JaxPlan(tiny, _options(library=False), linear, fused=True)
-    by_matrix = multiplies_by_matrix(objective, design)
+    in_strips = linear and can_fuse and (design.rows >= LONG or not in_cache)
+    if traits.splits and (in_strips or not in_cache) and not by_matrix and objective.mixing is None:
+        workers = min(workers, design.rows * width // READING_SHARE or 1)
+        blocks = _strips(design, workers) if in_strips else _whole_vectors(width, workers)
+        return JaxPlan(blocks, _options(library=False), linear, fused=can_fuse)
     mostly_reads = width < 9 / 8 * design.row_bytes and design.rows < SHORT
-    if (mostly_reads or not by_matrix) and design.rows * width < IN_CACHE:
+    if in_cache and (mostly_reads or not by_matrix):
         return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
-    if can_fuse and not by_matrix and objective.mixing is None:
-        if linear:
-            blocks = _strips(width, workers, traits.quadratic)
-        else:
-            blocks = plan_blocks(objective, design, workers, BLOCK // 2, SHARE)
-        return JaxPlan(blocks, _options(library=False), linear, fused=True)
     block = BLOCK if 128 * width < BLOCK else 4 * MB  # matrix products need enough rows
     blocks = plan_blocks(objective, design, workers, block, SHARE)
     return JaxPlan(blocks, _options(library=not linear), linear)
 
 
-def _strips(width: int, workers: int, is_quadratic: bool) -> Plan:
-    """Whole rows stream from memory best, but more work per row pays for storing columns."""
-    if is_quadratic and width > 128:
-        return Plan(16, workers, by_column=False)
-    for rows in (32, 16):
-        if rows * width <= STRIP:
-            return Plan(rows, workers)
-    return Plan(8, workers, by_column=False)
+def _strips(design: Design, workers: int) -> Plan:
+    """Take so few rows that the core has fetched the next ones by the end of the backward pass.
+
+    It fetches furthest ahead when it follows several panels, each in short, even strides.
+    """
+    if design.columns <= NARROW:
+        return Plan(32, workers, panels=design.columns)
+    rows = 24 if design.columns <= 128 else 16 if 16 * design.row_bytes <= BLOCK else 8
+    return Plan(rows, workers, by_column=False, panels=2)
+
+
+def _whole_vectors(width: int, workers: int) -> Plan:
+    """Make the columns of a block so long that a sum down each leaves no odd rows over."""
+    return Plan(next((rows for rows in (1024, 512, 256) if rows * width <= BLOCK), 64), workers)
 
 
 def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan:
@@ -94,6 +104,8 @@ def _options(library: bool, threaded: bool = False) -> dict[str, Any]:
     wanted = {
         "xla_disable_hlo_passes": ",".join(skipped),
         "xla_cpu_prefer_vector_width": 512,
+        # Level 3 unrolls short loops, which are then neither vectorised nor prefetched.
+        "xla_backend_optimization_level": 2,
         # Only matrix products: XLA fuses a sum with the arithmetic before it, a library cannot.
         LIBRARY_CALLS: "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT" if library else "",
     }

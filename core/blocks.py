@@ -24,16 +24,17 @@ class Block(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """Equal blocks in one allocation: X is (blocks, rows, n)."""
+    """Equal blocks side by side: each panel of X is (blocks, rows, columns)."""
 
     weight: float  # of each block
-    X: np.ndarray
+    panels: list[np.ndarray]
     y: Any
 
     def blocks(self) -> list[Block]:
+        (whole,) = self.panels
         return [
             Block(self.weight, X, None if self.y is None else self.y[i])
-            for i, X in enumerate(self.X)
+            for i, X in enumerate(whole)
         ]
 
 
@@ -41,6 +42,7 @@ class Plan(NamedTuple):
     rows: int  # per block; the last may have fewer
     workers: int
     by_column: bool = True  # store the long axis last
+    panels: int = 1  # store the columns in this many groups
 
     def longest_sum(self, rows: int) -> int:
         return min(rows, self.rows + rows // self.rows + 1)
@@ -81,9 +83,9 @@ def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
     """Return each worker's rows: a stack of equal blocks, and for the last worker what is left."""
 
     def stack(starts: Sequence[int], rows: int) -> Stack:
-        made = Stack(rows / design.rows, *design.empty(rows, len(starts), by_column=plan.by_column))
-        design.fill(starts[0], made.X, made.y)
-        return made
+        part = design.take(slice(starts[0], starts[-1] + rows))
+        X, y = part.stack(len(starts), by_column=plan.by_column, panels=plan.panels)
+        return Stack(rows / design.rows, X, y)
 
     def build(starts: Sequence[int]) -> list[Stack]:
         by_length = groupby(starts, lambda start: min(plan.rows, design.rows - start))

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .threads import deal
 from .units import Units
 
 Rows = tuple[np.ndarray, Any]  # X, and y or None
+Panels = tuple[list[np.ndarray], Any]  # the same, with X cut into groups of columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,37 +41,27 @@ class Design:
     def row_bytes(self) -> int:
         return (self.columns + self.outputs) * self.dtype.itemsize
 
-    def empty(self, rows: int, count: int, *, by_column: bool = False) -> Rows:
-        """Return room for `count` blocks of X and of y. by_column puts the long axis last."""
+    def stack(self, count: int, *, by_column: bool = False, panels: int = 1) -> Panels:
+        """Return X and y as `count` equal blocks, with X's columns dealt out over the panels.
+
+        by_column puts the long axis last in memory.
+        """
 
         def room(*width: int) -> np.ndarray:
+            rows = self.rows // count
             shape = (count, *width, rows) if by_column else (count, rows, *width)
             array = _aligned(shape, self.dtype)
             return np.moveaxis(array, -1, 1) if by_column else array
 
-        if self.targets is None:
-            return room(self.columns), None
-        y_width = (self.one_hot,) if self.one_hot else self.targets.shape[1:]
-        return room(self.columns), room(*y_width)
-
-    def fill(self, start: int, X: np.ndarray, y: np.ndarray | None) -> None:
-        """Write the rows from `start` on into the blocks X and y, a cache-sized piece at a time."""
-        count, rows = X.shape[:2]
-        piece = max(256, 2**19 // self.row_bytes)
-        together = piece // max(rows, 1) or 1  # several short blocks, or part of a long one
-        for block, row in product(range(0, count, together), range(0, rows, piece)):
-            here = np.s_[block : block + together, row : row + piece]
-            shape, first = X[here].shape[:2], start + block * rows + row
-            there = slice(first, first + prod(shape))
-            self.units.design(self.features[there].reshape(*shape, -1), X[here])
-            if self.targets is not None and y is not None:
-                targets = self.targets[there].reshape(shape + self.targets.shape[1:])
-                y[here] = np.equal.outer(targets, range(self.one_hot)) if self.one_hot else targets
+        X, y = [room(len(columns)) for columns in deal(range(self.columns), panels)], None
+        if self.targets is not None:
+            y = room(self.one_hot) if self.one_hot else room(*self.targets.shape[1:])
+        self._fill(X, y)
+        return X, y
 
     def whole(self) -> Rows:
         """Return X and y as ordinary arrays of their own."""
-        X, y = self.empty(self.rows, 1)
-        self.fill(0, X, y)
+        (X,), y = self.stack(1)
         return X[0], None if y is None else y[0]
 
     def pieces(self) -> Iterator[np.ndarray]:
@@ -90,6 +82,28 @@ class Design:
 
     def as_float64(self) -> "Design":
         return replace(self, dtype=np.dtype(np.float64))
+
+    def _fill(self, panels: list[np.ndarray], y: np.ndarray | None) -> None:
+        """Write the rows into the blocks, a cache-sized piece at a time."""
+        count, rows = panels[0].shape[:2]
+        piece = max(256, 2**19 // self.row_bytes)
+        together = piece // max(rows, 1) or 1  # several short blocks, or part of a long one
+        for block, row in product(range(0, count, together), range(0, rows, piece)):
+            here = np.s_[block : block + together, row : row + piece]
+            shape, first = panels[0][here].shape[:2], block * rows + row
+            there = slice(first, first + prod(shape))
+            self._write(self.features[there].reshape(*shape, -1), [X[here] for X in panels])
+            if self.targets is not None and y is not None:
+                targets = self.targets[there].reshape(shape + self.targets.shape[1:])
+                y[here] = np.equal.outer(targets, range(self.one_hot)) if self.one_hot else targets
+
+    def _write(self, features: np.ndarray, panels: list[np.ndarray]) -> None:
+        if len(panels) == 1:
+            self.units.design(features, panels[0])
+            return
+        X = self.units.design(features, np.empty((*features.shape[:2], self.columns), self.dtype))
+        for panel, columns in zip(panels, deal(range(self.columns), len(panels)), strict=True):
+            panel[...] = X[..., columns[0] : columns[-1] + 1]
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -42,6 +42,7 @@ def no_cache(monkeypatch):
     monkeypatch.setattr(jax_plan, "IN_CACHE", 0)
     monkeypatch.setattr(jax_plan, "BLOCK", 2**17)
     monkeypatch.setattr(jax_plan, "SHARE", 2**12)
+    monkeypatch.setattr(jax_plan, "READING_SHARE", 2**12)
 
 
 def assert_as_by_hand(model, X, y, tolerance=1e-12, **options):
@@ -67,6 +68,23 @@ def test_fused_blocks(no_cache, name, threads, rows, columns, data_for):
     assert_as_by_hand(name, X, y, threads=threads, l2=0 if name == "gaussian" else 2)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("rows", "columns"), [(99, 1), (99, 2), (99, 9), (33, 131), (19, 4100)])
+def test_strips_of_every_width(no_cache, intercept, rows, columns, data_for):
+    X, y = data_for(trigrad.Logistic(), rows, columns)
+    assert_as_by_hand("logistic", X, y, intercept=intercept)
+
+
+@pytest.mark.parametrize("columns", [3, 12])
+def test_strips_of_whitened_columns_reach_the_least_squares_fit(columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(50, 3, (jax_plan.LONG + 7, columns)).cumsum(axis=1)
+    y = X @ np.arange(1, columns + 1) + rng.normal(700, 1, len(X))
+    expected = np.linalg.lstsq(np.column_stack([np.ones(len(X)), X]), y)[0]
+    fit = trigrad.fit(X, y, backend="jax", scale="whiten")
+    assert_allclose(fit.coefficients, expected, rtol=1e-9)
+
+
 @pytest.mark.parametrize("kind", [Poisson, PoissonByEntries, WorstRows])
 @pytest.mark.parametrize("rows", [9, 5001])
 def test_a_users_loss_whatever_it_does_with_x(no_cache, kind, rows, data_for):
@@ -90,8 +108,13 @@ def test_float32_keeps_its_digits_over_thousands_of_strips(no_cache):
     assert_as_by_hand("linear", X, y, tolerance=2e-6, dtype="float32", threads=1)
 
 
-def test_an_option_that_xla_lacks_is_left_out(no_cache, monkeypatch, data_for):
+def test_an_option_that_xla_lacks_is_left_out(monkeypatch, data_for):
     monkeypatch.setattr(jax_plan, "LIBRARY_CALLS", "xla_cpu_withdrawn")
+    assert_as_by_hand("linear", *data_for(trigrad.Linear(), 41))
+
+
+def test_an_xla_that_cannot_make_one_kernel(no_cache, monkeypatch, data_for):
+    monkeypatch.setattr(jax_plan, "ONE_KERNEL", False)
     assert_as_by_hand("linear", *data_for(trigrad.Linear(), 5001))
 
 
