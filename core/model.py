@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from math import prod
@@ -131,9 +132,13 @@ class Model(ABC):
         # The number of outputs can be read off θ's size, since each adds as many entries.
         one = self.size(columns, 1)
         outputs = 1 if size == one else 1 + (size - one) // (self.size(columns, 2) - one)
-        shapes = self.parts(columns, outputs).values()
-        edges = pairwise(accumulate(map(prod, shapes), initial=0))
-        return [(slice(*edge), shape) for edge, shape in zip(edges, shapes, strict=True)]
+        return places(self.parts(columns, outputs))
+
+
+def places(parts: Mapping[str, tuple[int, ...]]) -> list[tuple[slice, tuple[int, ...]]]:
+    """Return where each part lies in a flat vector that holds them in turn, and its shape."""
+    edges = pairwise(accumulate(map(prod, parts.values()), initial=0))
+    return [(slice(*edge), shape) for edge, shape in zip(edges, parts.values(), strict=True)]
 
 
 def is_supervised(model: Model | None) -> bool:

@@ -12,6 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.model import places
+
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
 
 
@@ -50,11 +52,8 @@ def diagnose(
 
 def blocks_of(parts: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
     """Return `diagnose`'s blocks, for a flat vector that holds parts of these shapes in turn."""
-    blocks, start = {}, 0
-    for name, shape in parts.items():
-        blocks[name] = np.arange(start, start + math.prod(shape)).reshape(shape)
-        start += math.prod(shape)
-    return blocks
+    indices = (np.r_[place].reshape(shape) for place, shape in places(parts))
+    return dict(zip(parts, indices, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
