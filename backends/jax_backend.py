@@ -17,14 +17,19 @@ from ..core.objective import Objective
 from ..core.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
 from . import jax_linear
+from .jax_linear import Multiplier
 from .jax_plan import plan_for
 
 
 @contextmanager
 def on_cpu() -> Iterator[None]:
-    """Stay on the CPU, keep float64 and broadcast as NumPy does, in this thread only."""
-    cpu = jax.devices("cpu")[0]
-    with jax.enable_x64(True), jax.default_device(cpu), jax.numpy_rank_promotion("allow"):
+    """Stay on the CPU, keep float64, and take and broadcast NumPy arrays, in this thread only."""
+    with (
+        jax.default_device(jax.devices("cpu")[0]),
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.transfer_guard_host_to_device("allow"),
+    ):
         yield
 
 
@@ -85,29 +90,32 @@ class JaxTuned(Trainer):
     def prepare(self) -> None:
         model, design = self.model, self.design
         plan = plan_for(model, design, self.workers)
-        rows, by_column = design.rows, plan.blocks.by_column
-        self.longest_sum = plan.blocks.longest_sum(rows)
-        # In panels, the intercept's ones need be neither stored nor read.
-        ones = plan.blocks.panels > 1 and design.units.intercept
-        if ones:
+        by_column = plan.blocks.by_column
+        self.longest_sum = plan.blocks.longest_sum(design.rows)
+        if plan.implied_ones:
             design = replace(design, units=replace(design.units, intercept=False))
         constants = jax.device_put(model.constants)
         # Hand JAX each array in its order in memory: it then shares it, and keeps that layout.
         stored = (lambda a: np.moveaxis(a, 1, -1)) if by_column else np.asarray
+        as_rows = jnp.transpose if by_column else jnp.asarray
         self._shares = [
             (constants, jax.device_put([jax.tree.map(stored, (X, y)) for _, X, y in share]))
             for share in lay_out(design, plan.blocks)
         ]
 
         def block_loss(theta: Array, constants: Any, block: Any) -> Array:
-            panels, y = jax.tree.map(jnp.transpose, block) if by_column else block
-            X, xp = panels[0], jnp
+            panels, y = block
             if plan.linear:
-                X, xp = jax_linear.Multiplier(block[0], by_column, ones), jax_linear.xp
-            return replace(model, **constants).loss(theta, X, y, xp=xp) * (len(X) / rows)
+                X, xp = Multiplier(panels, by_column, plan.implied_ones), jax_linear.xp
+            else:
+                X, xp = as_rows(*panels), jnp
+            return replace(model, **constants).loss(theta, X, jax.tree.map(as_rows, y), xp=xp)
 
-        loss = partial(_sum_over_blocks, block_loss)
-        gradient = partial(_sum_over_blocks, jax.grad(block_loss))
+        def weight(panel: Array) -> float:
+            return panel.shape[2 if by_column else 1] / design.rows
+
+        loss = partial(_mean_over_blocks, block_loss, weight)
+        gradient = partial(_mean_over_blocks, jax.grad(block_loss), weight)
 
         def loop(theta: Array, lr: Array, steps: Array, share: Any) -> Array:
             return jax.lax.fori_loop(
@@ -144,19 +152,23 @@ class JaxTuned(Trainer):
         return reduce(add, in_parallel(work, self._shares))
 
 
-def _sum_over_blocks(work: Callable[..., Array], theta: Array, share: Any) -> Array:
+def _mean_over_blocks(
+    work: Callable[..., Array], weight: Callable[[Array], float], theta: Array, share: Any
+) -> Array:
+    """Return this share's part of the mean. `weight` gives each block's fraction of all rows."""
     constants, stacks = share
 
-    def add_block(total: Array, block: Any) -> tuple[Array, None]:
-        return total + work(theta, constants, block).astype(total.dtype), None
+    def on(block: Any) -> Array:
+        # In float64, since float32 would lose digits over many thousands of blocks.
+        return work(theta, constants, block).astype(jnp.float64)
 
     def total(stack: Any) -> Array:
         panels, _ = stack
         first = jax.tree.map(lambda array: array[0], stack)
         if len(panels[0]) == 1:
-            return work(theta, constants, first)
-        # In float64, since float32 would lose digits over many thousands of blocks.
-        zero = jnp.zeros(jax.eval_shape(work, theta, constants, first).shape, jnp.float64)
-        return jax.lax.scan(add_block, zero, stack)[0].astype(theta.dtype)
+            return weight(panels[0]) * on(first)
+        zero = jnp.zeros_like(jax.eval_shape(on, first))
+        summed, _ = jax.lax.scan(lambda so_far, block: (so_far + on(block), None), zero, stack)
+        return weight(panels[0]) * summed
 
-    return reduce(add, map(total, stacks))
+    return reduce(add, map(total, stacks)).astype(theta.dtype)

@@ -5,7 +5,6 @@ Only the forward pass is spelt differently: `jax.grad` still derives every gradi
 
 from collections.abc import Callable
 from functools import reduce
-from itertools import accumulate
 from operator import add
 from types import SimpleNamespace
 from typing import Any
@@ -27,12 +26,13 @@ class Multiplier:
     """
 
     def __init__(self, panels: list[Array], by_column: bool = False, ones: bool = False) -> None:
-        across = 0 if by_column else 1
+        row_axis, column_axis = (1, 0) if by_column else (0, 1)
+        rows, self.dtype = panels[0].shape[row_axis], panels[0].dtype
         if ones:
-            panels = [jnp.ones_like(panels[0][:1] if by_column else panels[0][:, :1]), *panels]
+            panels = [jnp.ones((1, rows) if by_column else (rows, 1), self.dtype), *panels]
         self._panels, self._by_column = panels, by_column
-        *self._cuts, columns = accumulate(panel.shape[across] for panel in panels)
-        self.shape, self.dtype = (panels[0].shape[1 - across], columns), panels[0].dtype
+        self._widths = [panel.shape[column_axis] for panel in panels]
+        self.shape = rows, sum(self._widths)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -41,10 +41,11 @@ class Multiplier:
         return self._product(weights) if weights.shape == self.shape[1:] else NotImplemented
 
     def _product(self, weights: Array) -> Array:
-        if not self._cuts:
+        if len(self._panels) == 1:
             return self._times(self._panels[0], weights)
-        parts = _unfused(lambda weights: jnp.split(weights, self._cuts), weights)
-        return _unfused(jnp.copy, reduce(add, map(self._times, self._panels, parts)))
+        parts = _unfused(lambda weights: jax.lax.split(weights, self._widths), weights)
+        product = reduce(add, map(self._times, self._panels, parts))
+        return _unfused(jnp.copy, product)  # the copy is only a fence between two loops
 
     def _times(self, panel: Array, weights: Array) -> Array:
         return weights @ panel if self._by_column else (panel * weights).sum(axis=1)

@@ -17,14 +17,14 @@ IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mos
 BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our workers keep busy
 SHARE = 2 * MB  # the least work that is worth waking a worker for
 READING_SHARE = 6 * MB  # the same, for a step that does little but read X
-NARROW = 9  # columns up to which a core can fetch each from its own place in memory
+NARROW = 8  # features up to which a core can fetch each from its own place in memory
 WIDE = 256  # columns from which XLA does best on a whole matrix
 SHORT = 12_000  # rows up to which a matrix product with all of X is as fast as in blocks
 LONG = 200_000  # rows from which Xθ is faster in strips even in cache
 TINY = 2000  # multiplications that take less time than a call to a library does
 
 LIBRARY_CALLS = "xla_cpu_experimental_ynn_fusion_type"
-ONE_KERNEL = jax.__version_info__ < (0, 12, 2)  # later, a marked loop stays a series of calls
+ONE_KERNEL = jax.__version_info__ < (0, 12, 2)  # newer releases cannot fuse a whole loop
 
 
 class JaxPlan(NamedTuple):
@@ -32,6 +32,7 @@ class JaxPlan(NamedTuple):
     options: dict[str, Any]  # for the compiler
     linear: bool = False  # the loss sees X only through Xθ
     fused: bool = False  # each operation is so short that the whole loop must be one kernel
+    implied_ones: bool = False  # the intercept's column is neither stored nor read
 
     def jit(self, function: Callable[..., Array]) -> Callable[..., Array]:
         def as_one_kernel(*args: Any) -> Array:
@@ -57,11 +58,14 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     if can_fuse and is_tiny and _is_known(LIBRARY_CALLS, ""):  # one kernel can call no library
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
         return JaxPlan(tiny, _options(library=False), linear, fused=True)
-    in_strips = linear and can_fuse and (design.rows >= LONG or not in_cache)
-    if traits.splits and (in_strips or not in_cache) and not by_matrix and objective.mixing is None:
-        workers = min(workers, design.rows * width // READING_SHARE or 1)
-        blocks = _strips(design, workers) if in_strips else _whole_vectors(width, workers)
-        return JaxPlan(blocks, _options(library=False), linear, fused=can_fuse)
+    if traits.splits and not by_matrix and objective.mixing is None:  # bound by reading X
+        readers = min(workers, design.rows * width // READING_SHARE or 1)
+        if linear and can_fuse and (design.rows >= LONG or not in_cache):
+            return _in_strips(design, readers)
+        if not in_cache:
+            # Powers of two, so that SIMD vectors fill each column with no rows left over.
+            rows = next((rows for rows in (1024, 512, 256) if rows * width <= BLOCK), 64)
+            return JaxPlan(Plan(rows, readers), _options(library=False), linear, fused=can_fuse)
     mostly_reads = width < 9 / 8 * design.row_bytes and design.rows < SHORT
     if in_cache and (mostly_reads or not by_matrix):
         return JaxPlan(whole, _options(library=not linear, threaded=workers > 1), linear)
@@ -70,20 +74,18 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     return JaxPlan(blocks, _options(library=not linear), linear)
 
 
-def _strips(design: Design, workers: int) -> Plan:
+def _in_strips(design: Design, workers: int) -> JaxPlan:
     """Take so few rows that the core has fetched the next ones by the end of the backward pass.
 
-    It fetches furthest ahead when it follows several panels, each in short, even strides.
+    A core fetches furthest ahead when it follows several panels, each in short, even strides.
     """
-    if design.columns <= NARROW:
-        return Plan(32, workers, panels=design.columns)
-    rows = 24 if design.columns <= 128 else 16 if 16 * design.row_bytes <= BLOCK else 8
-    return Plan(rows, workers, by_column=False, panels=2)
-
-
-def _whole_vectors(width: int, workers: int) -> Plan:
-    """Make the columns of a block so long that a sum down each leaves no odd rows over."""
-    return Plan(next((rows for rows in (1024, 512, 256) if rows * width <= BLOCK), 64), workers)
+    ones = design.units.intercept
+    if (features := design.columns - ones) <= NARROW:
+        strips = Plan(32, workers, panels=features)
+    else:  # longer rows fill the cache sooner, so a strip takes fewer
+        rows = 24 if design.row_bytes <= KB else 16 if design.row_bytes <= 32 * KB else 8
+        strips = Plan(rows, workers, by_column=False, panels=2)
+    return JaxPlan(strips, _options(library=False), linear=True, fused=True, implied_ones=ones)
 
 
 def _for_any_loss(objective: Objective, design: Design, workers: int) -> JaxPlan:

@@ -86,7 +86,8 @@ class Design:
     def _fill(self, panels: list[np.ndarray], y: np.ndarray | None) -> None:
         """Write the rows into the blocks, a cache-sized piece at a time."""
         count, rows = panels[0].shape[:2]
-        piece = max(256, 2**19 // self.row_bytes)
+        # Columns are written fastest 256 rows or more at a time, unless those take over 4 MB.
+        piece = max(2**19 // self.row_bytes, min(256, 2**22 // self.row_bytes), 1)
         together = piece // max(rows, 1) or 1  # several short blocks, or part of a long one
         for block, row in product(range(0, count, together), range(0, rows, piece)):
             here = np.s_[block : block + together, row : row + piece]

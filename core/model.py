@@ -47,9 +47,10 @@ class Model(ABC):
 
     def __init_subclass__(cls) -> None:
         # What is known of the parent's loss, its gradient included, is not known of a new one.
-        if "loss" in vars(cls):
-            cls.traits = vars(cls).get("traits", Traits())
-            cls.gradient = vars(cls).get("gradient", Model.gradient)
+        for name in ("traits", "gradient"):
+            owner = next(base for base in cls.__mro__ if name in vars(base))
+            if getattr(owner, "loss", Model.loss) not in (cls.loss, Model.loss):
+                setattr(cls, name, getattr(Model, name))
 
     @abstractmethod
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:

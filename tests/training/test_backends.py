@@ -81,7 +81,7 @@ def test_torch_works_where_the_caller_turned_autograd_off(six_houses, context, m
 def test_the_callers_framework_settings_do_not_change_a_gradient(data_for):
     model = trigrad.MLP()
     X, y = data_for(model)
-    with torch.autocast("cpu"), jax.numpy_rank_promotion("raise"):
+    with torch.autocast("cpu"), jax.numpy_rank_promotion("raise"), jax.transfer_guard("disallow"):
         assert trigrad.compare(X, y, model=model, dtype="float32", steps=3, timed=False).agree
 
 

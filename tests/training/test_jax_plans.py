@@ -108,6 +108,12 @@ def test_float32_keeps_its_digits_over_thousands_of_strips(no_cache):
     assert_as_by_hand("linear", X, y, tolerance=2e-6, dtype="float32", threads=1)
 
 
+def test_a_tiny_float32_loss_survives_thousands_of_strips(no_cache):
+    X, y = np.ones((1_000_000, 1)), np.full(1_000_000, 2e-15)
+    trainer = trigrad.make_trainer("jax", "linear", X, y, dtype="float32")
+    assert trainer.loss([2.01e-15, 0]) == pytest.approx(1e-17**2 / 2, rel=1e-3, abs=0)
+
+
 def test_an_option_that_xla_lacks_is_left_out(monkeypatch, data_for):
     monkeypatch.setattr(jax_plan, "LIBRARY_CALLS", "xla_cpu_withdrawn")
     assert_as_by_hand("linear", *data_for(trigrad.Linear(), 41))

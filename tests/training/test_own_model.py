@@ -33,6 +33,35 @@ class LossOnly(trigrad.Linear):
         return xp.mean((X @ theta - y) ** 2)
 
 
+class RootMeanSquare:
+    def loss(self, theta, X, y, *, xp):
+        return xp.sqrt(xp.mean((X @ theta - y) ** 2))
+
+
+@pytest.mark.parametrize("backend", ["torch", "jax"])
+def test_a_loss_from_a_mixin_is_not_taken_for_its_siblings(backend):
+    class Mixed(RootMeanSquare, trigrad.Linear):
+        pass
+
+    y = np.linspace(0, 1, 400_000) ** 4
+    trainer = trigrad.make_trainer(backend, Mixed(), np.ones((len(y), 3)), y)
+    assert trainer.loss(np.zeros(4)) == pytest.approx(1 / 3, rel=1e-4)  # the root of ∫x⁸ = 1/9
+    assert not Mixed().has_gradient
+
+
+def test_a_loss_and_its_gradient_may_come_from_two_mixins():
+    class ByHand:
+        def gradient(self, theta, X, y):
+            residual = X @ theta - y
+            return X.T @ residual / np.sqrt(len(y) * residual @ residual)
+
+    class Mixed(RootMeanSquare, ByHand, trigrad.Linear):
+        pass
+
+    trainer = trigrad.make_trainer("numpy", Mixed(), [[2.0], [2.0]], [3.0, 3.0])
+    assert trainer.gradient([0.0, 0.0]) == pytest.approx([-1, -2])
+
+
 def test_poisson_example_matches_statsmodels_on_raw_units(root):
     rng = np.random.default_rng(0)
     X = rng.normal([2000, 0.01], [500, 0.003], (200, 2))
