@@ -12,13 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..core.blocks import lay_out
+from ..core.memory import give_back_freed_memory
 from ..core.model import Array
 from ..core.objective import Objective
 from ..core.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
 from . import jax_linear
 from .jax_linear import Multiplier
-from .jax_plan import plan_for
+from .jax_plan import IN_CACHE, plan_for
 
 
 @contextmanager
@@ -103,19 +104,33 @@ class JaxTuned(Trainer):
             for share in lay_out(design, plan.blocks)
         ]
 
-        def block_loss(theta: Array, constants: Any, block: Any) -> Array:
+        def block_loss(theta: Array, penalty: Array, block: Any) -> Array:
             panels, y = block
             if plan.linear:
                 X, xp = Multiplier(panels, by_column, plan.implied_ones), jax_linear.xp
             else:
                 X, xp = as_rows(*panels), jnp
-            return replace(model, **constants).loss(theta, X, jax.tree.map(as_rows, y), xp=xp)
+            y = jax.tree.map(lambda y: as_rows(y).astype(theta.dtype), y)
+            return Objective(model.model, penalty).loss(theta, X, y, xp=xp)
 
         def weight(panel: Array) -> float:
             return panel.shape[2 if by_column else 1] / design.rows
 
-        loss = partial(_mean_over_blocks, block_loss, weight)
-        gradient = partial(_mean_over_blocks, jax.grad(block_loss), weight)
+        def mean(work: Callable[..., Array], theta: Array, share: Any) -> Array:
+            constants, stacks = share
+            total = _weighted_sum(partial(work, theta, constants.get("penalty")), weight, stacks)
+            return total.astype(theta.dtype)
+
+        def model_theta(share: Any, phi: Array) -> Array:
+            return replace(model, **share[0]).model_theta(phi, jnp)
+
+        def loss(phi: Array, share: Any) -> Array:
+            return mean(block_loss, model_theta(share, phi), share)
+
+        def gradient(phi: Array, share: Any) -> Array:
+            # A change of parameters is differentiated once per step, and not once per block.
+            theta, pull_back = jax.vjp(partial(model_theta, share), phi)
+            return pull_back(mean(jax.grad(block_loss), theta, share))[0]
 
         def loop(theta: Array, lr: Array, steps: Array, share: Any) -> Array:
             return jax.lax.fori_loop(
@@ -123,6 +138,8 @@ class JaxTuned(Trainer):
             )
 
         self._loss, self._gradient, self._loop = map(plan.jit, (loss, gradient, loop))
+        self._compiled: set[Any] = set()
+        self._is_large = design.rows * design.row_bytes > IN_CACHE
 
     @with_settings
     def loss(self, theta: np.ndarray) -> float:
@@ -144,23 +161,28 @@ class JaxTuned(Trainer):
     def settings(self) -> Any:
         return on_cpu()
 
-    def _on_every_share(self, compiled: Any, theta: np.ndarray) -> np.ndarray:
+    def _on_every_share(self, jitted: Any, theta: np.ndarray) -> np.ndarray:
         def work(share: Any) -> np.ndarray:
             with on_cpu():
-                return np.array(compiled(theta, share))
+                return np.array(jitted(theta, share))
 
+        if self._is_large and jitted not in self._compiled:
+            # In turn, so that the compiler's memory is not needed once for each worker.
+            for share in self._shares:
+                jitted.lower(theta, share).compile()
+                give_back_freed_memory()
+            self._compiled.add(jitted)
         return reduce(add, in_parallel(work, self._shares))
 
 
-def _mean_over_blocks(
-    work: Callable[..., Array], weight: Callable[[Array], float], theta: Array, share: Any
+def _weighted_sum(
+    work: Callable[[Any], Array], weight: Callable[[Array], float], stacks: Any
 ) -> Array:
-    """Return this share's part of the mean. `weight` gives each block's fraction of all rows."""
-    constants, stacks = share
+    """Sum work(block) over the stacks. `weight` gives each block's fraction of all the rows."""
 
     def on(block: Any) -> Array:
         # In float64, since float32 would lose digits over many thousands of blocks.
-        return work(theta, constants, block).astype(jnp.float64)
+        return work(block).astype(jnp.float64)
 
     def total(stack: Any) -> Array:
         panels, _ = stack
@@ -171,4 +193,4 @@ def _mean_over_blocks(
         summed, _ = jax.lax.scan(lambda so_far, block: (so_far + on(block), None), zero, stack)
         return weight(panels[0]) * summed
 
-    return reduce(add, map(total, stacks)).astype(theta.dtype)
+    return reduce(add, map(total, stacks))

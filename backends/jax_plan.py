@@ -58,7 +58,7 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
     if can_fuse and is_tiny and _is_known(LIBRARY_CALLS, ""):  # one kernel can call no library
         tiny = whole._replace(by_column=design.rows > 32)  # shorter columns fill no vector
         return JaxPlan(tiny, _options(library=False), linear, fused=True)
-    if traits.splits and not by_matrix and objective.mixing is None:  # bound by reading X
+    if traits.splits and not by_matrix:  # bound by reading X
         readers = min(workers, design.rows * width // READING_SHARE or 1)
         if linear and can_fuse and (design.rows >= LONG or not in_cache):
             return _in_strips(design, readers)

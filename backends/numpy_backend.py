@@ -1,12 +1,13 @@
 """NumPy: the gradient is the model's own, derived by hand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ..core.blocks import MB, Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
+from ..core.cached import cached_property
 from ..core.threads import blas_threads
 from ..core.trainer import Trainer, update, with_settings
 
@@ -56,13 +57,18 @@ class NumpyTuned(Trainer):
             for share in lay_out(self.design, plan)
         ]
         self.longest_sum = plan.longest_sum(self.design.rows)
-        model = self.model.bare
-        self._loss = partial(mean_over, shares, partial(model.loss, xp=np))
-        self._gradient = partial(mean_over, shares, model.gradient)
+        model, inner = self.model, self.model.of_theta.bare
+        loss, gradient = partial(inner.loss, xp=np), inner.gradient
+
+        def mean(work: Callable[..., np.ndarray], phi: np.ndarray) -> np.ndarray:
+            return mean_over(np, shares, work, model.model_theta(phi, np))
+
+        self._loss = partial(mean, loss)
+        self._gradient = lambda phi: model.pull_back(mean(gradient, phi))
         if plan.rows == self.design.rows:
             _, X, y = shares[0][0]
-            gradient = model.gradient
-            self._gradient = lambda theta: gradient(theta, X, y)
+            on_all_rows = model.bare.gradient
+            self._gradient = lambda phi: on_all_rows(phi, X, y)
 
     @with_settings
     def loss(self, theta: np.ndarray) -> float:

@@ -23,10 +23,12 @@ def with_best_start(problem: Problem, backend: type[Trainer]) -> Problem:
     rng = np.random.default_rng(options.seed)
     starts = [model_start(model, pools[i % len(pools)], rng) for i in range(model.traits.starts)]
 
-    trial, lr = build(scout, problem, sample), model.safe_rate(problem.units) or 1.0
-    ends = [trial.run(start, lr, TRIAL_STEPS) for start in starts]
-    whole = trial if sample is design else build(scout, problem)
-    losses = [whole.loss(end) for end in ends]
+    trainer, lr = build(scout, problem, sample), model.safe_rate(problem.units) or 1.0
+    ends = [trainer.run(start, lr, TRIAL_STEPS) for start in starts]
+    if sample is not design:
+        del trainer, sample, pools  # before all the rows are copied
+        trainer = build(scout, problem)
+    losses = [trainer.loss(end) for end in ends]
     # Starts that reach the same minimum differ only by rounding: take the first.
     best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
     return _evened_out(replace(problem, start=starts[best]), ends[best])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import array_api_compat.torch as xp
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ..core.blocks import MB, Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
+from ..core.cached import cached_property
 from ..core.errors import MissingFramework
 from ..core.objective import Objective
 from ..core.threads import SharedLimit
@@ -17,7 +18,7 @@ from ..core.trainer import Trainer, update, with_settings
 from .torch_replay import record
 from .torch_trace import trace
 
-BLOCK = 4 * MB  # smaller ones fit a faster cache, but each operation has a fixed cost
+BLOCK = 3 * MB  # smaller ones fit a faster cache, but each operation has a fixed cost
 SHARE = 4 * MB  # the least work that is worth waking a worker for
 IN_CACHE = 12 * MB  # up to here, PyTorch's own threads do better than ours
 
@@ -101,18 +102,25 @@ class TorchTuned(TorchPlain):
         ]
         self.longest_sum = self._plan.longest_sum(self.design.rows)
         self._model = self.model.converted(tensor)
-        self._loss = partial(mean_over, self._shares, partial(self._model.loss, xp=xp))
+        loss = partial(mean_over, xp, self._shares, partial(self._model.of_theta.loss, xp=xp))
+        self._loss = lambda phi: loss(self._model.model_theta(phi, xp))
 
     @cached_property
     def _mean(self) -> Callable[[torch.Tensor], torch.Tensor]:
         """The gradient over all blocks. It is recorded at first use, as JAX compiles."""
-        eager, theta = partial(autograd, self._model), tensor(self.initial_theta())
+        model, start = self._model, tensor(self.initial_theta())
         by_length = {len(X): (X, y) for blocks in self._shares for _, X, y in blocks}
-        replays = {rows: record(eager, theta, *data) or eager for rows, data in by_length.items()}
-        if self._plan.rows < self.design.rows:
-            return partial(mean_over, self._shares, lambda t, X, y: replays[X.shape[0]](t, X, y))
-        (X, y), replay = by_length[self.design.rows], replays[self.design.rows]
-        return lambda theta: replay(theta, X, y)
+        if self._plan.rows == self.design.rows:
+            X, y = by_length[self.design.rows]
+            replay = _recorded(model, start, X, y)
+            return lambda phi: replay(phi, X, y)
+        theta = model.model_theta(start, xp)
+        replays = {
+            rows: _recorded(model.of_theta, theta, X, y if y is None else y.to(X.dtype))
+            for rows, (X, y) in by_length.items()
+        }
+        mean = partial(mean_over, xp, self._shares, lambda t, X, y: replays[X.shape[0]](t, X, y))
+        return mean if theta is start else partial(_through_parameters, model, mean)
 
     @with_settings
     def run(self, theta: np.ndarray, lr: float, steps: int) -> np.ndarray:
@@ -136,6 +144,18 @@ class TorchTuned(TorchPlain):
     def settings(self) -> Iterator[None]:
         with torch_threads(1 if self._plan.workers > 1 else self.threads), recording():
             yield
+
+
+def _recorded(model: Objective, theta: torch.Tensor, X: Any, y: Any) -> Callable[..., Any]:
+    eager = partial(autograd, model)
+    return record(eager, theta, X, y) or eager
+
+
+def _through_parameters(model: Objective, gradient: Callable[..., Any], phi: torch.Tensor) -> Any:
+    """Turn ∂J/∂θ into ∂J/∂φ, by autograd."""
+    phi = phi.detach().requires_grad_()
+    theta = model.model_theta(phi, xp)
+    return torch.autograd.grad(theta, phi, gradient(theta.detach()))[0]
 
 
 class TorchCompiled(TorchPlain):

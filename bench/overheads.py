@@ -18,6 +18,7 @@ import typer
 from ..backends.fit import fit, make_trainer
 from ..backends.lookup import MODES, find_backend
 from ..core.errors import MissingFramework
+from ..core.memory import give_back_freed_memory
 from ..core.models import MODELS
 from ..core.timing import seconds
 from ..verify.compare import compare
@@ -69,6 +70,7 @@ def _added_memory(name: str, shape: Shape, backend: str) -> tuple[float, int]:
     fit(*synthetic(model, shape._replace(rows=500)), model=model, backend=backend, steps=3)
     loaded = process.memory_info().rss - imported
     X, y = synthetic(model, shape)
+    give_back_freed_memory()  # or the fit would be credited with doing so
     before = process.memory_info().rss
     fit(X, y, model=model, backend=backend, steps=3)
     return (peak_bytes() - before) / X.nbytes, loaded

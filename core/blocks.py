@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .design import Design, Rows
+from .memory import give_back_freed_memory
 from .model import Array
 from .objective import Objective
 from .threads import blas_threads, deal, in_parallel
@@ -70,8 +71,7 @@ def plan_blocks(
     width = row_bytes(objective, design)
     workers = int(np.clip(design.rows * width // share_bytes, 1, workers))
     # Work that is done once per block, on θ, must stay small beside the work on its rows.
-    fewest = 4 * design.columns if objective.mixing is not None else 128
-    count = workers * ceil(design.rows / workers / max(block_bytes // width, fewest))
+    count = workers * ceil(design.rows / workers / max(block_bytes // width, 128))
     # An odd multiple of 8 aligns every column, yet spreads them over the cache's sets.
     rows = 8 * (ceil(design.rows / (8 * count)) | 1)
     if rows >= design.rows or not splits(objective, design):
@@ -84,13 +84,16 @@ def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
 
     def stack(starts: Sequence[int], rows: int) -> Stack:
         part = design.take(slice(starts[0], starts[-1] + rows))
-        X, y = part.stack(len(starts), by_column=plan.by_column, panels=plan.panels)
+        X, y = part.stack(len(starts), plan.by_column, plan.panels, compact=is_blocked)
         return Stack(rows / design.rows, X, y)
 
     def build(starts: Sequence[int]) -> list[Stack]:
         by_length = groupby(starts, lambda start: min(plan.rows, design.rows - start))
         return [stack(list(group), rows) for rows, group in by_length]
 
+    is_blocked = plan.rows < design.rows
+    if is_blocked:
+        give_back_freed_memory()
     # Once glibc has freed one large array, it keeps smaller ones for reuse. Until then, each
     # block's temporaries go back to the system and cost page faults at every step.
     np.empty(31 * 2**20, np.uint8)
@@ -98,17 +101,19 @@ def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
         return in_parallel(build, deal(range(0, design.rows, plan.rows), plan.workers))
 
 
-def mean_over(shares: list[list[Block]], work: Callable[..., Array], theta: Array) -> Array:
+def mean_over(
+    xp: Any, shares: list[list[Block]], work: Callable[..., Array], theta: Array
+) -> Array:
     """Return the mean over all rows of work(θ, X, y), always summed in the same order."""
 
+    def on(block: Block) -> Array:
+        _, X, y = block
+        return work(theta, X, y if y is None or y.dtype == X.dtype else xp.astype(y, X.dtype))
+
     def total(blocks: list[Block]) -> Array:
-        weight, X, y = blocks[-1]  # only the last block can be shorter than the others
-        result = weight * work(theta, X, y)
-        if len(blocks) == 1:
-            return result
-        return result + blocks[0].weight * reduce(
-            add, (work(theta, X, y) for _, X, y in blocks[:-1])
-        )
+        *full, last = blocks  # only the last block can be shorter than the others
+        result = last.weight * on(last)
+        return result + full[0].weight * reduce(add, map(on, full)) if full else result
 
     return reduce(add, in_parallel(total, shares))
 

@@ -5,11 +5,11 @@ estimate θ's error as the Newton step H⁺g, without taking it, and judge that 
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from .cached import cached_property
 from .problem import Problem
 from .spaces import MOST_MIXED, design_whitener
 from .trainer import Trainer
@@ -95,9 +95,7 @@ class Judge:
         problem, units = self.problem, self.problem.units
         kind, columns = problem.model.traits.auto, problem.design.columns
         if kind == "linear":
-            affordable = columns <= MOST_MIXED
-            ridge = problem.column_penalty if affordable else None
-            return design_whitener(units, complete=False, ridge=ridge)
+            return problem.even_axes
         if kind == "density":
             return np.append(np.sqrt(units.variance), np.ones(columns))
         has_weight_per_column = self.trainer.size == columns <= MOST_MIXED

@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .threads import deal
 from .units import Units
@@ -41,21 +42,25 @@ class Design:
     def row_bytes(self) -> int:
         return (self.columns + self.outputs) * self.dtype.itemsize
 
-    def stack(self, count: int, *, by_column: bool = False, panels: int = 1) -> Panels:
+    def stack(
+        self, count: int, by_column: bool = False, panels: int = 1, *, compact: bool = False
+    ) -> Panels:
         """Return X and y as `count` equal blocks, with X's columns dealt out over the panels.
 
-        by_column puts the long axis last in memory.
+        by_column puts the long axis last in memory. A compact one-hot y takes a byte per entry.
         """
 
-        def room(*width: int) -> np.ndarray:
+        def room(*width: int, dtype: DTypeLike = self.dtype) -> np.ndarray:
             rows = self.rows // count
             shape = (count, *width, rows) if by_column else (count, rows, *width)
-            array = _aligned(shape, self.dtype)
+            array = _aligned(shape, np.dtype(dtype))
             return np.moveaxis(array, -1, 1) if by_column else array
 
         X, y = [room(len(columns)) for columns in deal(range(self.columns), panels)], None
-        if self.targets is not None:
-            y = room(self.one_hot) if self.one_hot else room(*self.targets.shape[1:])
+        if self.targets is not None and self.one_hot:
+            y = room(self.one_hot, dtype=np.int8 if compact else self.dtype)
+        elif self.targets is not None:
+            y = room(*self.targets.shape[1:])
         self._fill(X, y)
         return X, y
 

@@ -1,5 +1,7 @@
-"""Refuse at once what cannot fit in memory."""
+"""Refuse at once what cannot fit in memory, and keep no more of it than is needed."""
 
+import ctypes
+import platform
 from decimal import Decimal
 
 import psutil
@@ -15,6 +17,12 @@ def require_memory(size: int, what: str, remedy: str) -> None:
             f"{what} would need {_gigabytes(size)} of memory, "
             f"and {_gigabytes(available)} is available. {remedy}"
         )
+
+
+def give_back_freed_memory() -> None:
+    """glibc keeps the large temporaries that it has freed, and they would add to the next peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _gigabytes(size: int) -> str:

@@ -1,6 +1,6 @@
 """Everything that scaling needs to know about X, from one pass over it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,18 +32,18 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
     size = np.exp2(np.round(np.log2(np.where(size > 0, size, 1))))
     if np.abs(np.log2(size)).max() < 100:
         size = None  # the usual case, which saves an operation per entry
-    rows = max(2**17 // n, 4 * n if covariance else 1)
 
-    def blocks(starts: Sequence[int]) -> Iterator[np.ndarray]:
+    def blocks(starts: Sequence[int], rows: int) -> Iterator[np.ndarray]:
         for start in starts:
             block = X[start : start + rows] - guess
             yield block if size is None else np.divide(block, size, out=block)
 
-    def over_blocks(work: Callable[[Iterator[np.ndarray]], np.ndarray]) -> list[np.ndarray]:
-        return in_parallel(lambda starts: work(blocks(starts)), deal(range(0, m, rows), threads))
+    def shares(fewest_rows: int) -> list[Iterator[np.ndarray]]:
+        rows = max(2**17 // n, fewest_rows)
+        return [blocks(starts, rows) for starts in deal(range(0, m, rows), threads)]
 
     use_gram = covariance and m > n
-    sums = np.sum(over_blocks(lambda share: _sums(share, use_gram)), axis=0) / m
+    sums = _sums(shares(512 if use_gram else 1), n, use_gram) / m
     offset, products = sums[0], sums[1:]
     squares = products.diagonal() if use_gram else products[0]
     sd = np.sqrt(np.maximum(squares - offset**2, 0))
@@ -53,18 +53,29 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
 
     root = _root_of_gram(products - np.outer(offset, offset), varies) if use_gram else None
     if covariance and root is None:
-        factors = over_blocks(lambda share: _stacked_triangle(block - offset for block in share))
+        centred = [(block - offset for block in share) for share in shares(4 * n)]
+        factors = in_parallel(_stacked_triangle, centred)
         root = _stacked_triangle(iter(factors)) / np.sqrt(m)
     return Moments(mean, sd * unit * varies, None if root is None else root * unit * varies)
 
 
-def _sums(blocks: Iterator[np.ndarray], gram: bool) -> np.ndarray:
+def _sums(shares: list[Iterator[np.ndarray]], columns: int, gram: bool) -> np.ndarray:
     """Return the column sums, stacked on XᵀX or on the sums of squares."""
-    total = np.zeros(())
-    for block in blocks:
-        products = block.T @ block if gram else np.einsum("ij,ij->j", block, block)
-        total = total + np.vstack([np.ones(len(block)) @ block, products])
-    return total
+    # Allocated here, since glibc does not give back what a worker has freed.
+    totals, pieces = np.zeros((2, len(shares), 1 + (columns if gram else 1), columns))
+
+    def add_up(share: int) -> None:
+        total, piece = totals[share], pieces[share]
+        for block in shares[share]:
+            piece[0] = np.ones(len(block)) @ block
+            if gram:
+                np.matmul(block.T, block, out=piece[1:])
+            else:
+                piece[1] = np.einsum("ij,ij->j", block, block)
+            total += piece
+
+    in_parallel(add_up, range(len(shares)))
+    return totals.sum(axis=0)
 
 
 def _root_of_gram(covariance: np.ndarray, varies: np.ndarray) -> np.ndarray | None:

@@ -34,6 +34,10 @@ class Objective:
         gradient = self.model.gradient(theta, X, y)
         if self.penalty is not None:
             gradient = gradient + self.penalty * theta
+        return self.pull_back(gradient)
+
+    def pull_back(self, gradient: np.ndarray) -> np.ndarray:
+        """Turn ∂J/∂θ into ∂J/∂φ, by hand."""
         if self.scale is not None:
             gradient = gradient * self.scale
         return gradient if self.mixing is None else self.mix(self.mixing.T, gradient, np)
@@ -47,6 +51,11 @@ class Objective:
 
     def size(self, design: Design) -> int:
         return self.model.size(design.columns, design.outputs)
+
+    @property
+    def of_theta(self) -> "Objective":
+        """J as a function of θ. Blocks of rows take this, so that P is applied once per step."""
+        return Objective(self.model, self.penalty)
 
     @property
     def bare(self) -> "Model | Objective":

@@ -1,10 +1,10 @@
 """A model, data and options, made ready for any backend."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from .cached import cached_property
 from .dataset import Dataset
 from .design import Design
 from .errors import InputError
@@ -15,7 +15,7 @@ from .objective import Objective
 from .options import Options
 from .polynomial import polynomial
 from .scaling import unscaled, whitened
-from .spaces import Space, choose_space
+from .spaces import MOST_MIXED, Space, choose_space, design_whitener
 from .targets import match_target
 from .threads import available_cores, blas_threads
 from .units import Units
@@ -102,6 +102,12 @@ class Problem:
             return float(np.linalg.eigvalsh(gram)[-1]) * size * size + extra or 1.0
 
     @cached_property
+    def even_axes(self) -> np.ndarray:
+        """Return axes along which a linear model's curvatures are alike, its penalty included."""
+        ridge = self.column_penalty if self.design.columns <= MOST_MIXED else None
+        return design_whitener(self.units, complete=False, ridge=ridge)
+
+    @cached_property
     def is_unique(self) -> bool:
         """Say whether the columns, or a penalty, determine a linear model's coefficients."""
         if self.model.traits.auto != "linear" or self.options.l2:
@@ -160,7 +166,12 @@ def prepare(
     start = start if chosen is None else chosen
     terms = ["intercept"] * intercept + names
     problem = Problem(data, options, objective, design, units, space.name, terms, classes, start)
-    return problem.with_fixed_design() if X.size < 2**20 else problem
+    if X.size < 2**20:
+        return problem.with_fixed_design()
+    if scaled and model.traits.auto == "linear":
+        # Factoring needs room, and there is more of it before a trainer has copied X.
+        _ = problem.top_curvature, options.steps is None and problem.even_axes
+    return problem
 
 
 def _measured_space(model: Model, raw: Design, options: Options) -> Space:

@@ -1,11 +1,11 @@
 """What a fit returns."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from .cached import cached_property
 from .design import Design
 from .display import Displayable
 from .errors import InputError, TrigradError

@@ -1,10 +1,10 @@
 """Feature scaling, z = ((x − shift) / divisor) @ rotation, and the way back."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from .cached import cached_property
 from .moments import EPS, Moments, triangle
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")

@@ -54,7 +54,7 @@ def match_target(model: Model | None, data: Dataset) -> Target:
         )
     if model.target == "number":
         return Target(model, codes.astype(np.float64), None)
-    return Target(model, codes, classes)
+    return Target(model, codes.astype(np.min_scalar_type(len(classes))), classes)
 
 
 def _check_classes(classes: np.ndarray, rows: int, column: str) -> None:

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .cached import cached_property
 from .design import Design, Rows
 from .errors import InputError
 from .model import Array
@@ -40,7 +41,7 @@ class Trainer(ABC):
         threads: int | None = None,
         start: np.ndarray | None = None,
     ) -> None:
-        self.model = model.converted(lambda array: array.astype(design.dtype))
+        self.model = model.converted(lambda array: array.astype(design.dtype, copy=False))
         self.design = design
         self.dtype = design.dtype
         self.threads = threads  # None leaves each library's own setting

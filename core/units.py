@@ -1,10 +1,10 @@
 """The way between the data's own units and those in which the descent runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from .cached import cached_property
 from .moments import Moments
 from .polynomial import Polynomial
 from .scaling import Scaling

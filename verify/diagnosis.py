@@ -8,10 +8,10 @@ The first rule that fits wins, so they are listed from the most specific to the 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from ..core.cached import cached_property
 from ..core.model import places
 
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999

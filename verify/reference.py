@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backends.lookup import backend_module
 from ..core.blocks import splits
+from ..core.cached import cached_property
 from ..core.design import Design, Rows
 from ..core.errors import MissingFramework
 from ..core.moments import EPS

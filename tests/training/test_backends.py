@@ -1,7 +1,9 @@
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
 
 import jax
 import numpy as np
@@ -11,6 +13,9 @@ import torch
 from numpy.testing import assert_allclose
 
 import trigrad
+from trigrad.backends.fit import pose
+from trigrad.core.options import Options
+from trigrad.core.threads import blas_threads
 
 
 def central_differences(f, x, h=1e-5):
@@ -107,6 +112,21 @@ def test_fits_in_threads_match_fits_in_turn_and_leave_no_trace(data_for):
         at_once = list(pool.map(run, jobs))
     assert np.array_equal(in_turn, at_once)
     assert settings() == before
+
+
+def test_a_fit_that_waits_for_its_thread_count_holds_up_no_other(six_houses):
+    waiting, running = (pose(*six_houses, None, Options(), {}) for _ in range(2))
+
+    def run():
+        with blas_threads(2):
+            Thread(target=lambda: waiting.top_curvature, daemon=True).start()  # wants one thread
+            time.sleep(0.1)
+            curvatures.append(running.top_curvature)
+
+    curvatures, thread = [], Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(30)
+    assert curvatures == [pytest.approx(1)]  # one z-scored feature
 
 
 def test_ctrl_c_returns_the_result_so_far(six_houses):

@@ -62,6 +62,25 @@ def test_a_loss_and_its_gradient_may_come_from_two_mixins():
     assert trainer.gradient([0.0, 0.0]) == pytest.approx([-1, -2])
 
 
+@pytest.mark.parametrize("backend", ["numpy", "torch", "jax"])
+def test_blocks_of_rows_under_a_change_of_parameters(backend, monkeypatch):
+    monkeypatch.setattr("trigrad.backends.numpy_backend.IN_CACHE", 0)
+    monkeypatch.setattr("trigrad.backends.torch_backend.IN_CACHE", 0)
+    monkeypatch.setattr("trigrad.backends.jax_plan.IN_CACHE", 0)
+
+    class Squares(LossOnly):
+        def gradient(self, theta, X, y):
+            return 2 * X.T @ (X @ theta - y) / len(y)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal([2000, 0.01, -5], [500, 0.003, 1], (150_001, 3))
+    y = X @ [0.001, 300, 2] + rng.normal(7, 1, len(X))
+    ones_and_X, ridge = np.column_stack([np.ones(len(X)), X]), np.diag([0, 1.0, 1, 1])
+    expected = np.linalg.solve(ones_and_X.T @ ones_and_X + ridge, ones_and_X.T @ y)
+    fit = trigrad.fit(X, y, model=Squares(), backend=backend, l2=2)
+    assert fit.coefficients == pytest.approx(expected, rel=1e-7)
+
+
 def test_poisson_example_matches_statsmodels_on_raw_units(root):
     rng = np.random.default_rng(0)
     X = rng.normal([2000, 0.01], [500, 0.003], (200, 2))

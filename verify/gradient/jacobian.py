@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ...core.cached import cached_property
 from ...core.moments import EPS
 from .layout import Layout, WrongShape, fit_shape, is_branch, precision, real_array
 from .objective import Line

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from ...core.cached import cached_property
 from .calling import OutOfCalls
 from .finding import Finding
 from .jacobian import Jacobian
