@@ -1,9 +1,9 @@
 """JAX: `grad` differentiates the model's loss, and `jit` compiles the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from operator import add
 from typing import Any
 
@@ -11,15 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core.blocks import lay_out
 from ..core.memory import give_back_freed_memory
 from ..core.model import Array
 from ..core.objective import Objective
 from ..core.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
-from . import jax_linear
-from .jax_linear import Multiplier
 from .jax_plan import IN_CACHE, plan_for
+from .jax_scan import Scan, Share
 
 
 @contextmanager
@@ -89,55 +87,13 @@ class JaxTuned(Trainer):
     mode = "tuned"
 
     def prepare(self) -> None:
-        model, design = self.model, self.design
-        plan = plan_for(model, design, self.workers)
-        by_column = plan.blocks.by_column
+        design, plan = self.design, plan_for(self.model, self.design, self.workers)
         self.longest_sum = plan.blocks.longest_sum(design.rows)
-        if plan.implied_ones:
-            design = replace(design, units=replace(design.units, intercept=False))
-        constants = jax.device_put(model.constants)
-        # Hand JAX each array in its order in memory: it then shares it, and keeps that layout.
-        stored = (lambda a: np.moveaxis(a, 1, -1)) if by_column else np.asarray
-        as_rows = jnp.transpose if by_column else jnp.asarray
-        self._shares = [
-            (constants, jax.device_put([jax.tree.map(stored, (X, y)) for _, X, y in share]))
-            for share in lay_out(design, plan.blocks)
-        ]
-
-        def block_loss(theta: Array, penalty: Array, block: Any) -> Array:
-            panels, y = block
-            if plan.linear:
-                X, xp = Multiplier(panels, by_column, plan.implied_ones), jax_linear.xp
-            else:
-                X, xp = as_rows(*panels), jnp
-            y = jax.tree.map(lambda y: as_rows(y).astype(theta.dtype), y)
-            return Objective(model.model, penalty).loss(theta, X, y, xp=xp)
-
-        def weight(panel: Array) -> float:
-            return panel.shape[2 if by_column else 1] / design.rows
-
-        def mean(work: Callable[..., Array], theta: Array, share: Any) -> Array:
-            constants, stacks = share
-            total = _weighted_sum(partial(work, theta, constants.get("penalty")), weight, stacks)
-            return total.astype(theta.dtype)
-
-        def model_theta(share: Any, phi: Array) -> Array:
-            return replace(model, **share[0]).model_theta(phi, jnp)
-
-        def loss(phi: Array, share: Any) -> Array:
-            return mean(block_loss, model_theta(share, phi), share)
-
-        def gradient(phi: Array, share: Any) -> Array:
-            # A change of parameters is differentiated once per step, and not once per block.
-            theta, pull_back = jax.vjp(partial(model_theta, share), phi)
-            return pull_back(mean(jax.grad(block_loss), theta, share))[0]
-
-        def loop(theta: Array, lr: Array, steps: Array, share: Any) -> Array:
-            return jax.lax.fori_loop(
-                0, steps, lambda _, t: update(t, lr, gradient(t, share)), theta
-            )
-
-        self._loss, self._gradient, self._loop = map(plan.jit, (loss, gradient, loop))
+        scan = Scan(self.model, design, plan)
+        self._shares = scan.shares()
+        self._loss, self._gradient, self._loop = map(
+            plan.jit, (scan.loss, scan.gradient, scan.loop)
+        )
         self._compiled: set[Any] = set()
         self._is_large = design.rows * design.row_bytes > IN_CACHE
 
@@ -162,7 +118,7 @@ class JaxTuned(Trainer):
         return on_cpu()
 
     def _on_every_share(self, jitted: Any, theta: np.ndarray) -> np.ndarray:
-        def work(share: Any) -> np.ndarray:
+        def work(share: Share) -> np.ndarray:
             with on_cpu():
                 return np.array(jitted(theta, share))
 
@@ -173,24 +129,3 @@ class JaxTuned(Trainer):
                 give_back_freed_memory()
             self._compiled.add(jitted)
         return reduce(add, in_parallel(work, self._shares))
-
-
-def _weighted_sum(
-    work: Callable[[Any], Array], weight: Callable[[Array], float], stacks: Any
-) -> Array:
-    """Sum work(block) over the stacks. `weight` gives each block's fraction of all the rows."""
-
-    def on(block: Any) -> Array:
-        # In float64, since float32 would lose digits over many thousands of blocks.
-        return work(block).astype(jnp.float64)
-
-    def total(stack: Any) -> Array:
-        panels, _ = stack
-        first = jax.tree.map(lambda array: array[0], stack)
-        if len(panels[0]) == 1:
-            return weight(panels[0]) * on(first)
-        zero = jnp.zeros_like(jax.eval_shape(on, first))
-        summed, _ = jax.lax.scan(lambda so_far, block: (so_far + on(block), None), zero, stack)
-        return weight(panels[0]) * summed
-
-    return reduce(add, map(total, stacks))
