@@ -3,8 +3,9 @@
 Only the forward pass is spelt differently: `jax.grad` still derives every gradient.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
+from itertools import groupby
 from operator import add
 from types import SimpleNamespace
 from typing import Any
@@ -42,13 +43,17 @@ class Multiplier:
 
     def _product(self, weights: Array) -> Array:
         if len(self._panels) == 1:
-            return self._times(self._panels[0], weights)
+            return self._times([(self._panels[0], weights)])
         parts = _unfused(lambda weights: jax.lax.split(weights, self._widths), weights)
-        product = reduce(add, map(self._times, self._panels, parts))
-        return _unfused(jnp.copy, product)  # the copy is only a fence between two loops
+        pairs = zip(self._panels, parts, strict=True)
+        products = [self._times(equal) for _, equal in groupby(pairs, lambda pair: pair[0].shape)]
+        return _unfused(jnp.copy, reduce(add, products))  # the copy only fences off the next loop
 
-    def _times(self, panel: Array, weights: Array) -> Array:
-        return weights @ panel if self._by_column else (panel * weights).sum(axis=1)
+    def _times(self, pairs: Iterable[tuple[Array, Array]]) -> Array:
+        """Sum panel @ weights. Panels of one shape are read side by side, in a single loop."""
+        if self._by_column:
+            return reduce(add, (weights @ panel for panel, weights in pairs))
+        return reduce(add, (panel * weights for panel, weights in pairs)).sum(axis=1)
 
 
 def _unfused(function: Callable[[Array], Any], array: Array) -> Any:

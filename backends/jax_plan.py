@@ -17,7 +17,7 @@ IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mos
 BLOCK = 512 * KB  # XLA hands larger copies to its thread pool, which our workers keep busy
 SHARE = 2 * MB  # the least work that is worth waking a worker for
 READING_SHARE = 6 * MB  # the same, for a step that does little but read X
-NARROW = 8  # features up to which a core can fetch each from its own place in memory
+NARROW = 10  # features up to which a core can fetch each from its own place in memory
 WIDE = 256  # columns from which XLA does best on a whole matrix
 SHORT = 12_000  # rows up to which a matrix product with all of X is as fast as in blocks
 LONG = 200_000  # rows from which Xθ is faster in strips even in cache
@@ -81,10 +81,10 @@ def _in_strips(design: Design, workers: int) -> JaxPlan:
     """
     ones = design.units.intercept
     if (features := design.columns - ones) <= NARROW:
-        strips = Plan(32, workers, panels=features)
-    else:  # longer rows fill the cache sooner, so a strip takes fewer
-        rows = 24 if design.row_bytes <= KB else 16 if design.row_bytes <= 32 * KB else 8
-        strips = Plan(rows, workers, by_column=False, panels=2)
+        strips = Plan(32, workers, panel=1)
+    else:
+        rows = 24 if 24 * design.row_bytes <= BLOCK else 8
+        strips = Plan(rows, workers, by_column=False, panel=features // 2)
     return JaxPlan(strips, _options(library=False), linear=True, fused=True, implied_ones=ones)
 
 

@@ -43,7 +43,7 @@ class Plan(NamedTuple):
     rows: int  # per block; the last may have fewer
     workers: int
     by_column: bool = True  # store the long axis last
-    panels: int = 1  # store the columns in this many groups
+    panel: int | None = None  # store the columns apart, in groups of this many
 
     def longest_sum(self, rows: int) -> int:
         return min(rows, self.rows + rows // self.rows + 1)
@@ -84,7 +84,7 @@ def lay_out(design: Design, plan: Plan) -> list[list[Stack]]:
 
     def stack(starts: Sequence[int], rows: int) -> Stack:
         part = design.take(slice(starts[0], starts[-1] + rows))
-        X, y = part.stack(len(starts), plan.by_column, plan.panels, compact=is_blocked)
+        X, y = part.stack(len(starts), plan.by_column, plan.panel, compact=is_blocked)
         return Stack(rows / design.rows, X, y)
 
     def build(starts: Sequence[int]) -> list[Stack]:

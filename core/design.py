@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .threads import deal
 from .units import Units
 
 Rows = tuple[np.ndarray, Any]  # X, and y or None
@@ -43,9 +42,14 @@ class Design:
         return (self.columns + self.outputs) * self.dtype.itemsize
 
     def stack(
-        self, count: int, by_column: bool = False, panels: int = 1, *, compact: bool = False
+        self,
+        count: int,
+        by_column: bool = False,
+        panel: int | None = None,
+        *,
+        compact: bool = False,
     ) -> Panels:
-        """Return X and y as `count` equal blocks, with X's columns dealt out over the panels.
+        """Return X and y as `count` equal blocks, with X cut into panels of `panel` columns.
 
         by_column puts the long axis last in memory. A compact one-hot y takes a byte per entry.
         """
@@ -56,7 +60,8 @@ class Design:
             array = _aligned(shape, np.dtype(dtype))
             return np.moveaxis(array, -1, 1) if by_column else array
 
-        X, y = [room(len(columns)) for columns in deal(range(self.columns), panels)], None
+        edges = [*range(0, self.columns, panel or self.columns), self.columns]
+        X, y = [room(right - left) for left, right in pairwise(edges)], None
         if self.targets is not None and self.one_hot:
             y = room(self.one_hot, dtype=np.int8 if compact else self.dtype)
         elif self.targets is not None:
@@ -108,8 +113,8 @@ class Design:
             self.units.design(features, panels[0])
             return
         X = self.units.design(features, np.empty((*features.shape[:2], self.columns), self.dtype))
-        for panel, columns in zip(panels, deal(range(self.columns), len(panels)), strict=True):
-            panel[...] = X[..., columns[0] : columns[-1] + 1]
+        for panel, left in zip(panels, range(0, self.columns, panels[0].shape[-1]), strict=True):
+            panel[...] = X[..., left : left + panel.shape[-1]]
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -69,7 +69,9 @@ def test_fused_blocks(no_cache, name, threads, rows, columns, data_for):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(("rows", "columns"), [(99, 1), (99, 2), (99, 9), (33, 131), (19, 4100)])
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(99, 1), (99, 2), (99, 10), (99, 11), (33, 130), (19, 4100)]
+)
 def test_strips_of_every_width(no_cache, intercept, rows, columns, data_for):
     X, y = data_for(trigrad.Logistic(), rows, columns)
     assert_as_by_hand("logistic", X, y, intercept=intercept)
