@@ -64,7 +64,7 @@ def plan_for(objective: Objective, design: Design, workers: int) -> JaxPlan:
             return _in_strips(design, readers)
         if not in_cache:
             # Powers of two, so that SIMD vectors fill each column with no rows left over.
-            rows = next((rows for rows in (1024, 512, 256) if rows * width <= BLOCK), 64)
+            rows = next((rows for rows in (2048, 1024, 512, 256) if rows * width <= BLOCK), 64)
             return JaxPlan(Plan(rows, readers), _options(library=False), linear, fused=can_fuse)
     mostly_reads = width < 9 / 8 * design.row_bytes and design.rows < SHORT
     if in_cache and (mostly_reads or not by_matrix):
@@ -82,8 +82,8 @@ def _in_strips(design: Design, workers: int) -> JaxPlan:
     ones = design.units.intercept
     if (features := design.columns - ones) <= NARROW:
         strips = Plan(32, workers, panel=1)
-    else:
-        rows = 24 if 24 * design.row_bytes <= BLOCK else 8
+    else:  # longer rows fill the cache sooner, so a strip takes fewer
+        rows = 24 if design.row_bytes <= 4 * KB else 16 if design.row_bytes <= 32 * KB else 8
         strips = Plan(rows, workers, by_column=False, panel=features // 2)
     return JaxPlan(strips, _options(library=False), linear=True, fused=True, implied_ones=ones)
 
