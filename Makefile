@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/trigrad compare
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow" -p no:benchmark
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

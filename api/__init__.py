@@ -5,12 +5,12 @@ from typing import Any
 
 # Names load on first use, so that `trigrad --help` does not wait for NumPy.
 _HOMES = {
-    "core.errors": ["InputError", "MissingFramework", "TrigradError"],
+    "core.support.errors": ["InputError", "MissingFramework", "TrigradError"],
     "core.model": ["Model"],
     "core.models": ["MLP", "PCA", "Gaussian", "KMeans", "Linear", "Logistic", "Softmax"],
     "core.trainer": ["Trainer"],
-    "core.result": ["Fit"],
-    "backends.fit": ["fit", "make_trainer"],
+    "fitting.result": ["Fit"],
+    "fitting.fit": ["fit", "make_trainer"],
     "verify.compare": ["Comparison", "compare"],
     "verify.gradient": ["GradientCheck", "assert_gradient", "check_gradient"],
     "bench.harness": ["benchmark"],

@@ -11,13 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core.memory import give_back_freed_memory
 from ..core.model import Array
 from ..core.objective import Objective
-from ..core.threads import in_parallel
+from ..core.support.memory import give_back_freed_memory
+from ..core.support.threads import in_parallel
 from ..core.trainer import Trainer, update, with_settings
-from .jax_plan import IN_CACHE, plan_for
-from .jax_scan import Scan, Share
+from .tuned.jax_plan import IN_CACHE, plan_for
+from .tuned.jax_scan import Scan, Share
 
 
 @contextmanager

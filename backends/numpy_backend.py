@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ..core.blocks import MB, Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
-from ..core.cached import cached_property
-from ..core.threads import blas_threads
+from ..core.support.cached import cached_property
+from ..core.support.threads import blas_threads
 from ..core.trainer import Trainer, update, with_settings
+from .tuned.blocks import MB, Plan, lay_out, mean_over, multiplies_by_matrix, plan_blocks, row_bytes
 
 BLOCK = 4 * MB  # smaller ones fit a faster cache, but the workers then queue for Python's lock
 SHARE = 2 * MB  # the least work that is worth waking a worker for

@@ -9,14 +9,14 @@ import array_api_compat.torch as xp
 import numpy as np
 import torch
 
-from ..core.blocks import MB, Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
-from ..core.cached import cached_property
-from ..core.errors import MissingFramework
 from ..core.objective import Objective
-from ..core.threads import SharedLimit
+from ..core.support.cached import cached_property
+from ..core.support.errors import MissingFramework
+from ..core.support.threads import SharedLimit
 from ..core.trainer import Trainer, update, with_settings
-from .torch_replay import record
-from .torch_trace import trace
+from .tuned.blocks import MB, Block, Plan, lay_out, mean_over, plan_blocks, row_bytes
+from .tuned.torch_replay import record
+from .tuned.torch_trace import trace
 
 BLOCK = 3 * MB  # smaller ones fit a faster cache, but each operation has a fixed cost
 SHARE = 4 * MB  # the least work that is worth waking a worker for

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 
-from ..backends.lookup import MODES, find_backend
-from ..core.dataset import Dataset
-from ..core.errors import InputError, unknown, whole_number
-from ..core.memory import require_memory
+from ..backends.registry import MODES, find_backend
 from ..core.model import Model
 from ..core.models import find_model
-from ..core.options import Options
-from ..core.problem import Problem, prepare
-from ..core.targets import match_target
-from ..core.threads import available_cores
+from ..core.support.errors import InputError, unknown, whole_number
+from ..core.support.memory import require_memory
+from ..core.support.threads import available_cores
+from ..fitting.options import Options
+from ..fitting.problem import Problem, prepare
+from ..fitting.targets import match_target
+from ..tables.dataset import Dataset
 from ..tables.load import load_dataset
 from .results import Workload
 from .synthetic import Shape, benchmark_model, synthetic

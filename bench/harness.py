@@ -11,8 +11,8 @@ from typing import Any
 
 import psutil
 
-from ..core.descent import Progress
-from ..core.errors import InputError, whole_number
+from ..core.support.errors import InputError, whole_number
+from ..fitting.descent.driver import Progress
 from .grid import DEFAULT, QUICK, Case, Contender, cases, contenders
 from .heat import Entry, Track
 from .machine import describe_machine

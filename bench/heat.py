@@ -11,11 +11,11 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from ..core.errors import InputError, TooLarge
-from ..core.memory import require_memory
 from ..core.model import Model
-from ..core.problem import Problem
-from ..core.usercode import source_file
+from ..core.support.errors import InputError, TooLarge
+from ..core.support.memory import require_memory
+from ..core.support.usercode import source_file
+from ..fitting.problem import Problem
 from .grid import Case, Contender
 from .process import CellProcess, Failed
 from .results import Cell, Measurement, Workload

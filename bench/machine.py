@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_info
 
-from ..core.threads import available_cores
+from ..core.support.threads import available_cores
 
 
 def describe_machine() -> dict[str, Any]:

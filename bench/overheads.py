@@ -15,12 +15,12 @@ import numpy as np
 import psutil
 import typer
 
-from ..backends.fit import fit, make_trainer
-from ..backends.lookup import MODES, find_backend
-from ..core.errors import MissingFramework
-from ..core.memory import give_back_freed_memory
+from ..backends.registry import MODES, find_backend
 from ..core.models import MODELS
-from ..core.timing import seconds
+from ..core.support.errors import MissingFramework
+from ..core.support.memory import give_back_freed_memory
+from ..core.support.timing import seconds
+from ..fitting.fit import fit, make_trainer
 from ..verify.compare import compare
 from ..verify.crosscheck import CrossCheck
 from .machine import peak_bytes

@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import NormalDist, mean, median, variance
 from typing import Any, Literal
 
-from ..core.display import Displayable
-from ..core.errors import InputError
+from ..core.support.display import Displayable
+from ..core.support.errors import InputError
 from .intervals import Estimate, ratio_of
 from .results import Benchmark, Cell, Workload, load_benchmark
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
-from ..core.display import Displayable
-from ..core.errors import InputError
-from ..core.jsonable import FORMAT
+from ..core.support.display import Displayable
+from ..core.support.errors import InputError
+from ..core.support.jsonable import FORMAT
 from .intervals import Estimate, median_of
 
 Status = Literal["ok", "wrong", "crashed", "timed out", "out of memory", "skipped"]

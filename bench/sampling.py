@@ -5,7 +5,7 @@ from functools import partial
 from time import perf_counter, process_time, sleep
 from typing import NamedTuple
 
-from ..core.timing import calibrate, seconds
+from ..core.support.timing import calibrate, seconds
 
 LONGEST_WAIT = 0.5  # seconds, for the threads of the last call to come to rest
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from ..backends.fit import make_trainer
-from ..backends.lookup import MODES
-from ..core.errors import TrigradError, unknown
+from ..backends.registry import MODES
 from ..core.models import MODELS
+from ..core.support.errors import TrigradError, unknown
+from ..fitting.fit import make_trainer
 from .peers import PEERS, USUAL, Task, find_peer
 from .sampling import Sampler, wait_until_idle
 from .synthetic import Shape, benchmark_model, synthetic

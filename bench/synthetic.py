@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import InputError, whole_number
 from ..core.model import Model
 from ..core.models import MLP, ModelLike, find_model
+from ..core.support.errors import InputError, whole_number
 
 CLASSES = 7
 HIDDEN_UNITS = 24

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..backends.lookup import build, find_backend
-from ..core.problem import Problem
-from ..core.rate import Rate
-from ..core.timing import calibrate, seconds
+from ..backends.registry import build, find_backend
+from ..core.support.timing import calibrate, seconds
 from ..core.trainer import Trainer
+from ..fitting.descent.rate import Rate
+from ..fitting.problem import Problem
 from ..verify.crosscheck import SAMPLE
 from ..verify.mismatch import Mismatched, Place
 from ..verify.reference import Expected, Reference

@@ -14,8 +14,8 @@ from typing import IO, Any, NoReturn
 
 import psutil
 
-from ..core.errors import MissingFramework, TrigradError
-from ..core.usercode import blame
+from ..core.support.errors import MissingFramework, TrigradError
+from ..core.support.usercode import blame
 
 
 def forward(pipe: IO[bytes], messages: SimpleQueue[Any]) -> None:

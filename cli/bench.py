@@ -49,8 +49,8 @@ def bench(
     """Time every backend and mode fairly, and say which to use."""
     from ..bench.regression import check_tolerance, compare_benchmarks
     from ..bench.results import load_benchmark
-    from ..core.files import check_output
-    from ..core.jsonable import to_json
+    from ..core.support.files import check_output
+    from ..core.support.jsonable import to_json
     from ..report import bench as report
 
     for path in out or []:
@@ -81,7 +81,7 @@ def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
 
     from ..bench.harness import benchmark
     from ..bench.results import load_benchmark
-    from ..core.errors import InputError
+    from ..core.support.errors import InputError
     from ..report.bench_terminal import progress_with_time_left
     from .train import chosen_model
 

@@ -61,7 +61,7 @@ def check(
     import sys
     from contextlib import redirect_stdout
 
-    from ..core.jsonable import to_json
+    from ..core.support.jsonable import to_json
     from ..report.check import render_check
     from ..report.terminal import console
     from ..verify.gradient.script import check_script

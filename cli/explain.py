@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .flags import Training
 
 MODEL_FLAGS = ("model", "k", "hidden", "activation", "classify")
@@ -39,8 +39,8 @@ def explain(
     **shared: Any,
 ) -> None:
     """See one derivative by hand, in PyTorch and in JAX."""
-    from ..core.files import check_output
-    from ..core.jsonable import to_json
+    from ..core.support.files import check_output
+    from ..core.support.jsonable import to_json
     from ..report.explain import FORMATS, save
     from ..report.explain_terminal import show, show_ending
     from ..report.terminal import console, plain

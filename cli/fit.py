@@ -19,7 +19,7 @@ def fit(
     ] = "numpy",
 ) -> None:
     """Train a model on one backend."""
-    from ..backends.fit import fit
+    from ..fitting.fit import fit
     from .train import train
 
     raise Exit(train(partial(fit, backend=backend), file, flags))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .flags import READING, Training
 
 DEFAULT_PAGE = Path("lesson.html")

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..core.errors import TrigradError
-from ..core.usercode import blame, file_to_blame
+from ..core.support.errors import TrigradError
+from ..core.support.usercode import blame, file_to_blame
 from .bench import bench
 from .check import check
 from .compare import compare

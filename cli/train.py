@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any
 
-from ..core.errors import InputError
-from ..core.files import check_output
-from ..core.jsonable import to_json
 from ..core.model import Model
 from ..core.models import find_model
-from ..core.result import Fit
+from ..core.support.errors import InputError
+from ..core.support.files import check_output
+from ..core.support.jsonable import to_json
+from ..fitting.result import Fit
 from ..report import display
 from ..report.fit import progress_bar, show
 from ..report.spreadsheet import predictions, to_csv

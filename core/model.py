@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 if TYPE_CHECKING:
-    from .design import Design
-    from .units import Units
+    from ..fitting.scaling.design import Design
+    from ..fitting.scaling.units import Units
 
 Array = Any  # a NumPy array, a torch tensor or a JAX array
 Parts = dict[str, tuple[int, ...]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .design import Design
+from ..fitting.scaling.design import Design
 from .model import Array, Model
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .cached import cached_property
-from .design import Design, Rows
-from .errors import InputError
+from ..fitting.scaling.design import Design, Rows
 from .model import Array
 from .objective import Objective
-from .threads import available_cores
+from .support.cached import cached_property
+from .support.errors import InputError
+from .support.threads import available_cores
 
 
 def update(theta: Array, lr: Array, gradient: Array) -> Array:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from ..bench.regression import BenchmarkComparison
 from ..bench.results import Benchmark, Measurement, Workload
-from ..core.files import check_output, write_atomically
-from ..core.jsonable import to_json
+from ..core.support.files import check_output, write_atomically
+from ..core.support.jsonable import to_json
 from . import bench_summary as summary
 from .bench_charts import cold_against_steady, headline, scaling, scaling_series
 from .bench_markdown import markdown

@@ -11,7 +11,7 @@ from matplotlib.ticker import NullFormatter
 
 from ..bench.conclusions import Axis, series
 from ..bench.results import Benchmark, Workload
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .bench_summary import shared_settings
 from .figures import BACKENDS, backend_style, figure, panel, styled
 from .summary import amount

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..bench.results import Benchmark
-from ..core.descent import Progress as OnProgress
+from ..fitting.descent.driver import Progress as OnProgress
 from .bench_summary import LEGEND, conditions, details, findings
 from .fit import show
 from .summary import Grid, Line, Summary

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .run import FORMATS as FORMATS
 
 # Where a result's class is defined, and what reports on it. The first match wins.

@@ -3,8 +3,8 @@
 import io
 from pathlib import Path
 
-from ..core.files import check_output, write_atomically
-from ..core.jsonable import to_json
+from ..core.support.files import check_output, write_atomically
+from ..core.support.jsonable import to_json
 from ..teach.explain import Explanation
 from .explain_arrays import in_brief
 from .explain_picture import draw

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from ..core.descent import Progress as OnProgress
+from ..fitting.descent.driver import Progress as OnProgress
 from .summary import Grid, Line, Summary
 from .terminal import console, plain
 

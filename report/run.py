@@ -8,9 +8,9 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
-from ..core.files import check_output, write_atomically
-from ..core.jsonable import to_json
-from ..core.result import Fit
+from ..core.support.files import check_output, write_atomically
+from ..core.support.jsonable import to_json
+from ..fitting.result import Fit
 from ..verify.compare import Comparison
 from .fit import show
 from .spreadsheet import coefficients_csv

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..core.result import Fit
+from ..fitting.result import Fit
 from .summary import coefficient_header
 from .terminal import plain
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.result import Fit
+from ..fitting.result import Fit
 from ..tables.table import count
 from ..verify.compare import Comparison
 

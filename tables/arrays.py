@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 
 _BLOCK = 2**16  # entries
 

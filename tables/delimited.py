@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .cells import Kind, as_text, kind_of
 from .layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
 from .packed import is_text, may_be_cut_short, packing_for

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, unknown
-from ..core.memory import require_memory
+from ..core.support.errors import InputError, unknown
+from ..core.support.memory import require_memory
 from .arrays import as_floats, incomplete_rows, view_side_by_side
 from .cells import fold
 from .expressions import Expression

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dataset import Dataset
 from ..core.model import Model, is_supervised
+from .dataset import Dataset
 from .load import load_dataset
 
 Columns = dict[str, np.ndarray]

@@ -8,8 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.memory import require_memory
+from ..core.support.errors import InputError
+from ..core.support.memory import require_memory
 from .cells import as_text
 from .frames import table_from_array
 from .table import Reading, Table

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .cells import Kind, fold, kind_of, parse_numeral
 from .table import Reading, listing
 

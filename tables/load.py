@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dataset import Dataset
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .arrays import as_floats, incomplete_rows
+from .dataset import Dataset
 from .encoder import Encoder
 from .files import read_file
 from .frames import as_matrix, has_names, series_name, table_from_array, table_from_memory, to_array

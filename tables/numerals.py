@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .arrays import surely_finite
 from .cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
 from .labels import distinct

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .expressions import Expression, parse_expression
 from .labels import read_labels
 from .roles import NUMERIC, USABLE, Role, counts_rows, role_of, sample_of

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .cells import Kind, fold, kind_of
 from .table import Reading
 

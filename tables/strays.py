@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .cells import Kind, as_text, fold, kind_of, parse_numeral
 from .numerals import read_numbers
 from .packed import is_text, unpacked

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.errors import InputError, unknown
+from ..core.support.errors import InputError, unknown
 from .cells import fold, tidy
 from .packed import unpacked
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .frames import has_names, series_name, table_from_memory, to_array
 from .labels import read_labels
 from .numerals import read_numbers

@@ -11,7 +11,7 @@ from typing import Any
 import chardet
 import pandas as pd
 
-from ..core.errors import InputError
+from ..core.support.errors import InputError
 from .table import Reading, count
 
 _HEAD_BYTES = 2**20

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from ..core.errors import InputError, unknown
+from ..core.support.errors import InputError, unknown
 from .cells import as_text
 from .layout import HEAD_ROWS, Row, find_layout
 from .strays import without_stray_rows

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-ORDER = ["core", "tables", "backends", "verify", "bench", "teach", "report", "cli"]
+ORDER = ["core", "tables", "backends", "fitting", "verify", "bench", "teach", "report", "cli"]
 
 
 def imports(file, root):

@@ -6,18 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..backends.fit import pose
-from ..backends.lookup import Backend
-from ..backends.runner import Runner
-from ..backends.starts import with_best_start
-from ..core.descent import Progress
-from ..core.display import Displayable
-from ..core.errors import InputError, MissingFramework
-from ..core.memory import require_memory
+from ..backends.registry import Backend
 from ..core.models import ModelLike
-from ..core.options import Options
-from ..core.problem import Problem
-from ..core.result import Fit
+from ..core.support.display import Displayable
+from ..core.support.errors import InputError, MissingFramework
+from ..core.support.memory import require_memory
+from ..fitting.descent.driver import Progress
+from ..fitting.fit import pose
+from ..fitting.options import Options
+from ..fitting.problem import Problem
+from ..fitting.result import Fit
+from ..fitting.runner import Runner
+from ..fitting.starts import with_best_start
 from .crosscheck import CrossCheck
 from .mismatch import Mismatch
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..backends.lookup import build
-from ..core.problem import Problem
-from ..core.run import Point
+from ..backends.registry import build
 from ..core.trainer import Trainer
+from ..fitting.descent.run import Point
+from ..fitting.problem import Problem
 from .mismatch import Mismatch, Mismatched, Place
 from .reference import Expected, Reference, Rounding
 from .steps import Inspector

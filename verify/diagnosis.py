@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.cached import cached_property
 from ..core.model import places
+from ..core.support.cached import cached_property
 
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..core.problem import Problem
+from ..fitting.problem import Problem
 from .diagnosis import Diagnosis, blocks_of, diagnose
 from .reference import Expected, autodiff_witness
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.lookup import backend_module
-from ..core.blocks import splits
-from ..core.cached import cached_property
-from ..core.design import Design, Rows
-from ..core.errors import MissingFramework
-from ..core.moments import EPS
+from ..backends.registry import backend_module
+from ..backends.tuned.blocks import splits
 from ..core.objective import Objective
+from ..core.support.cached import cached_property
+from ..core.support.constants import EPS
+from ..core.support.errors import MissingFramework
+from ..fitting.scaling.design import Design, Rows
 
 Gradient = Callable[[Objective, np.ndarray, np.ndarray, Any], np.ndarray]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.problem import Problem
 from ..core.trainer import Trainer, update
+from ..fitting.problem import Problem
 from .diagnosis import Diagnosis
 from .mismatch import Accusation, Gap, Place
 from .reference import Expected, Reference, Rounding

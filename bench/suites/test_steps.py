@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from trigrad import MissingFramework
-from trigrad.backends.lookup import build, find_backend
+from trigrad.backends.registry import build, find_backend
 from trigrad.bench.grid import DEFAULT, QUICK, cases, contenders
 from trigrad.bench.sampling import wait_until_idle
 from trigrad.bench.trial import gentle_rate

@@ -2,9 +2,9 @@
 
 import inspect
 
-from ..errors import InputError, unknown
 from ..model import Model
-from ..usercode import blame, load_object, source_file
+from ..support.errors import InputError, unknown
+from ..support.usercode import blame, load_object, source_file
 from .gaussian import Gaussian
 from .kmeans import KMeans
 from .linear import Linear

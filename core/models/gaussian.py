@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...fitting.scaling.units import Units
 from ..model import Array, Model, Parts, Traits
-from ..units import Units
 from .sums import constant
 
 FLOOR = 1e-24  # added to each squared deviation, so that a constant column has a finite optimum

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..design import Design
-from ..errors import InputError, whole_number
+from ...fitting.scaling.design import Design
+from ...fitting.scaling.units import Units
 from ..model import Array, Model, Parts, Traits
-from ..units import Units
+from ..support.errors import InputError, whole_number
 from .sums import constant
 
 

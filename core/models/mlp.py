@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import unknown, whole_number
+from ...fitting.scaling.units import Units
 from ..model import Array, Model, Parts, Traits
-from ..units import Units
+from ..support.errors import unknown, whole_number
 from .softmax import cross_entropy, softmax
 from .sums import constant
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...core.files import check_output, write_atomically
+from ...core.support.files import check_output, write_atomically
 from ...teach.lesson import Lesson
 from ...teach.lesson.build import FORMATS
 from ..page import render

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...core.result import Fit
+from ...fitting.result import Fit
 from ...verify.compare import Comparison
 from .agreement import drift, gradient_gap, speed
 from .chart import Chart, Picture, alone, picture, together

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...core.result import Fit
+from ...fitting.result import Fit
 from . import classes, regression, unsupervised
 from .chart import Chart, label, short
 from .rows import Shown

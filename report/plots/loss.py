@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...core.result import Fit
+from ...fitting.result import Fit
 from ..figures import backend_style
 from .chart import label, short, sparse_markers, step_axis
 

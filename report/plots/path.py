@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from ...core.result import Fit
+from ...fitting.result import Fit
 from ..figures import BLUE, GREY, INK, VERMILION
 from .chart import Chart, label, short
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...core.result import Fit
+from ...fitting.result import Fit
 from ..figures import COLOURS, series_style
 from .chart import short
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ...core.errors import unknown
+from ...core.support.errors import unknown
 
 ASSETS = Path(__file__).with_name("assets")
 

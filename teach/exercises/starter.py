@@ -5,8 +5,8 @@ from pathlib import Path
 from string import Template
 from textwrap import indent
 
-from ...core.errors import InputError
-from ...core.files import check_output
+from ...core.support.errors import InputError
+from ...core.support.files import check_output
 from .catalogue import ASSETS, Exercise, exercises, find_exercise
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...backends.torch_backend import recording
-from ...core.errors import InputError
+from ...core.support.errors import InputError
 from .graph import Edge, Graph, Node
 from .naming import Names
 from .notation import derivative, formula

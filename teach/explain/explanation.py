@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...backends.lookup import backend_module
-from ...core.display import Displayable
-from ...core.errors import InputError
+from ...backends.registry import backend_module
 from ...core.models import MODELS, ModelLike, find_model
-from ...core.options import Options
+from ...core.support.display import Displayable
+from ...core.support.errors import InputError
+from ...fitting.options import Options
 from ...tables.examples import given_or_example
 from ...verify.diagnosis import diagnose
 from .from_model import model_subject

@@ -10,8 +10,8 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
-from ...core.errors import InputError, unknown
 from ...core.model import Array
+from ...core.support.errors import InputError, unknown
 from .subject import Scope
 
 UNARY = ("abs", "sqrt", "exp", "log", "log1p", "sin", "cos", "tan", "tanh", "sigmoid", "relu")

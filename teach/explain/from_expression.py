@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError, unknown
 from ...core.model import Array
+from ...core.support.errors import InputError, unknown
 from .calculus import derive
 from .expression import ARITY, Expression, parse
 from .subject import Scope, Subject

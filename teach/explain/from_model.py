@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.lookup import build, find_backend
-from ...core.dataset import Dataset
-from ...core.design import Design
-from ...core.errors import InputError, whole_number
+from ...backends.registry import build, find_backend
 from ...core.model import Array, Model
-from ...core.options import Options
-from ...core.problem import Problem, prepare
+from ...core.support.errors import InputError, whole_number
+from ...fitting.options import Options
+from ...fitting.problem import Problem, prepare
+from ...fitting.scaling.design import Design
+from ...tables.dataset import Dataset
 from .subject import Derivation, Scope, Subject
 
 MOST_ROWS, MOST_PARAMETERS = 20, 2000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...backends.fit import fit
 from ...core.trainer import Trainer
+from ...fitting.fit import fit
 from .material import Material
 from .walks import line_trainers
 

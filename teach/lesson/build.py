@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...backends.lookup import MODES, backend_module
-from ...core.display import Displayable
-from ...core.files import check_output
+from ...backends.registry import MODES, backend_module
+from ...core.support.display import Displayable
+from ...core.support.files import check_output
 from ...tables.examples import example
 from ...tables.load import load_dataset
 from .bowl import Bowl, measure_bowl

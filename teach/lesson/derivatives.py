@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...backends.fit import make_trainer
-from ...backends.lookup import MODES
+from ...backends.registry import MODES
 from ...core.models import MLP
-from ...core.timing import seconds
+from ...core.support.timing import seconds
+from ...fitting.fit import make_trainer
 from .material import Material
 
 STEP_SIZES = np.logspace(-15, -1, 43)

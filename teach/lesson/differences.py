@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.fit import make_trainer
 from ...core.model import Array, Model
 from ...core.trainer import Trainer
+from ...fitting.fit import make_trainer
 from ...verify.compare import compare
 from ...verify.drift import relative_gap
 from ...verify.mismatch import Mismatch

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...backends.fit import fit
 from ...core.models import MLP
-from ...core.result import Fit
-from ...core.scaling import SCALINGS
+from ...fitting.fit import fit
+from ...fitting.result import Fit
+from ...fitting.scaling.scaling import SCALINGS
 from ...tables.examples import example
 from .material import Material
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...backends.fit import fit
 from ...core.models import KMeans
-from ...core.result import Fit
+from ...fitting.fit import fit
+from ...fitting.result import Fit
 from .material import Material
 
 MOST_CLASSES = 8  # that a picture can tell apart

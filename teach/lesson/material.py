@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.dataset import Dataset
-from ...core.errors import InputError
+from ...core.support.errors import InputError
+from ...tables.dataset import Dataset
 
 MOST_ROWS = 2000  # more would change no picture, and every chapter runs many descents
 MOST_FEATURES = 8

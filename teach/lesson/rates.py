@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...backends.fit import make_trainer
+from ...fitting.fit import make_trainer
 from ...verify.drift import relative_gap
 from .bowl import Bowl
 from .faults import OneAtATime

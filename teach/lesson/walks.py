@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...backends.fit import make_trainer
-from ...backends.lookup import MODES
+from ...backends.registry import MODES
 from ...core.trainer import Trainer
+from ...fitting.fit import make_trainer
 
 
 def line_trainers(X: np.ndarray, y: np.ndarray, dtype: str = "float64") -> dict[str, Trainer]:

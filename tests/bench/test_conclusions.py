@@ -20,7 +20,7 @@ def test_a_sample_is_the_time_of_one_step(monkeypatch):
     def run(steps):
         clock[0] += 0.003 * steps + (stalls.pop() if stalls else 0)
 
-    monkeypatch.setattr("trigrad.core.timing.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("trigrad.core.support.timing.perf_counter", lambda: clock[0])
     sampler = sampling.Sampler(run, at_least=0.02)
     assert [sampler.sample().step_seconds for _ in range(2)] == pytest.approx([0.003, 0.003])
     assert sampler.steps >= 7

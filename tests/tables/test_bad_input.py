@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from trigrad.core.errors import InputError
+from trigrad.core.support.errors import InputError
 from trigrad.tables.load import load_dataset
 
 GOOD = "size,zone,price\n1,a,2\n3,b,4\n5,a,7\n"

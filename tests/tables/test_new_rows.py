@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from trigrad.core.errors import InputError
+from trigrad.core.support.errors import InputError
 from trigrad.tables.load import load_dataset
 
 TRAINING = "id,w,zone,d,price\n1,2,north,5,7\n2,3,south,6,8\n3,4,north,8,9\n"

@@ -13,9 +13,9 @@ import torch
 from numpy.testing import assert_allclose
 
 import trigrad
-from trigrad.backends.fit import pose
-from trigrad.core.options import Options
-from trigrad.core.threads import blas_threads
+from trigrad.core.support.threads import blas_threads
+from trigrad.fitting.fit import pose
+from trigrad.fitting.options import Options
 
 
 def central_differences(f, x, h=1e-5):

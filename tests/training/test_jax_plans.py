@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import trigrad
-from trigrad.backends import jax_linear, jax_plan
+from trigrad.backends.tuned import jax_linear, jax_plan
 
 
 class Poisson(trigrad.Model):

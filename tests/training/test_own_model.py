@@ -66,7 +66,7 @@ def test_a_loss_and_its_gradient_may_come_from_two_mixins():
 def test_blocks_of_rows_under_a_change_of_parameters(backend, monkeypatch):
     monkeypatch.setattr("trigrad.backends.numpy_backend.IN_CACHE", 0)
     monkeypatch.setattr("trigrad.backends.torch_backend.IN_CACHE", 0)
-    monkeypatch.setattr("trigrad.backends.jax_plan.IN_CACHE", 0)
+    monkeypatch.setattr("trigrad.backends.tuned.jax_plan.IN_CACHE", 0)
 
     class Squares(LossOnly):
         def gradient(self, theta, X, y):

@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 import trigrad
-from trigrad.backends.torch_replay import record
+from trigrad.backends.tuned.torch_replay import record
 
 WEIGHTS = torch.linspace(-1, 2, 4, dtype=torch.float64)
 UNARY = [

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError
+from ...core.support.errors import InputError
 from .layout import Layout, WrongShape, is_branch
 
 

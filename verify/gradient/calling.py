@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError
-from ...core.moments import EPS
-from ...core.usercode import blame
+from ...core.support.constants import EPS
+from ...core.support.errors import InputError
+from ...core.support.usercode import blame
 from .layout import Layout, is_branch, real_array
 
 

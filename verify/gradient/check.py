@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import whole_number
 from ...core.model import Model
+from ...core.support.errors import whole_number
 from .calling import Budget, OutOfCalls
 from .inquiry import Inquiry
 from .layout import WrongShape

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.cached import cached_property
-from ...core.moments import EPS
+from ...core.support.cached import cached_property
+from ...core.support.constants import EPS
 from .layout import Layout, WrongShape, fit_shape, is_branch, precision, real_array
 from .objective import Line
 from .slope import TOLERANCE, Claim

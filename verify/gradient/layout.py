@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError
-from ...core.moments import EPS
+from ...core.support.constants import EPS
+from ...core.support.errors import InputError
 
 
 class WrongShape(Exception):

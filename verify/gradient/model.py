@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...core.dataset import Dataset
-from ...core.errors import InputError
 from ...core.model import Model
 from ...core.models import find_model
-from ...core.options import Options
-from ...core.problem import prepare
+from ...core.support.errors import InputError
+from ...fitting.options import Options
+from ...fitting.problem import prepare
+from ...tables.dataset import Dataset
 from ...tables.load import load_dataset
 from .layout import real_array
 from .request import Request

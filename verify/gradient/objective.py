@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.cached import cached_property
+from ...core.support.cached import cached_property
 from .calling import OutOfCalls, UserFunction
 
 

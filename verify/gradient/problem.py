@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError
+from ...core.support.errors import InputError
 from ..diagnosis import blocks_of
 from .autodiff import pullback
 from .bounds import read_bounds

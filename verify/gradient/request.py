@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.support.errors import InputError
 
 Function = Callable[..., Any]
 

@@ -7,7 +7,7 @@ in no pattern, whereas a small mistake is confined to a few entries or follows x
 
 import numpy as np
 
-from ...core.moments import EPS
+from ...core.support.constants import EPS
 from .finding import Finding
 
 FAINTEST = 3e-9  # a typical relative error below this is too small for float32

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError, unknown
-from ...core.usercode import load_file, load_object
+from ...core.support.errors import InputError, unknown
+from ...core.support.usercode import load_file, load_object
 from .check import check_gradient, is_model
 from .result import GradientCheck
 

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ...core.cached import cached_property
+from ...core.support.cached import cached_property
 from .calling import OutOfCalls
 from .finding import Finding
 from .jacobian import Jacobian

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .cached import cached_property
-from .dataset import Dataset
-from .design import Design
-from .errors import InputError
-from .memory import require_memory
-from .model import Model
-from .moments import measure
-from .objective import Objective
+from ..core.model import Model
+from ..core.objective import Objective
+from ..core.support.cached import cached_property
+from ..core.support.errors import InputError
+from ..core.support.memory import require_memory
+from ..core.support.threads import available_cores, blas_threads
+from ..tables.dataset import Dataset
 from .options import Options
-from .polynomial import polynomial
-from .scaling import unscaled, whitened
+from .scaling.design import Design
+from .scaling.moments import measure
+from .scaling.polynomial import polynomial
+from .scaling.scaling import unscaled, whitened
+from .scaling.units import Units
 from .spaces import MOST_MIXED, Space, choose_space, design_whitener
 from .targets import match_target
-from .threads import available_cores, blas_threads
-from .units import Units
 
 SAMPLE_ROWS = 5000  # that a model sees when it picks its start
 

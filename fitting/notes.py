@@ -1,8 +1,8 @@
 """What a user should know about a run, in sentences."""
 
+from .descent.run import Run
+from .descent.stopping import step_cap
 from .problem import Problem
-from .run import Run
-from .stopping import step_cap
 
 
 def fit_notes(problem: Problem, run: Run) -> list[str]:

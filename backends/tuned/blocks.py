@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .design import Design, Rows
-from .memory import give_back_freed_memory
-from .model import Array
-from .objective import Objective
-from .threads import blas_threads, deal, in_parallel
+from ...core.model import Array
+from ...core.objective import Objective
+from ...core.support.memory import give_back_freed_memory
+from ...core.support.threads import blas_threads, deal, in_parallel
+from ...fitting.scaling.design import Design, Rows
 
 KB, MB = 2**10, 2**20
 

@@ -4,13 +4,13 @@ from time import perf_counter
 
 import numpy as np
 
-from ..core.descent import Descent, Progress
-from ..core.problem import Problem
-from ..core.result import Fit
-from ..core.run import Run
-from ..core.timing import Timing, steady_speed
+from ..backends.registry import Backend, build, find_backend
+from ..core.support.timing import Timing, steady_speed
 from ..core.trainer import Trainer
-from .lookup import Backend, build, find_backend
+from .descent.driver import Descent, Progress
+from .descent.run import Run
+from .problem import Problem
+from .result import Fit
 
 
 class Runner:

@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .cached import cached_property
-from .design import Design
-from .display import Displayable
-from .errors import InputError, TrigradError
-from .model import Model
-from .models.logistic import sigmoid
+from ..core.model import Model
+from ..core.models.logistic import sigmoid
+from ..core.support.cached import cached_property
+from ..core.support.display import Displayable
+from ..core.support.errors import InputError, TrigradError
+from ..core.support.timing import Timing
+from .descent.run import Run
 from .notes import fit_notes
 from .problem import Problem
-from .run import Run
-from .timing import Timing
+from .scaling.design import Design
 
 Status = Literal["converged", "completed", "not_converged", "diverged"]
 

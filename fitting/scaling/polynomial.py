@@ -8,8 +8,8 @@ from math import comb
 
 import numpy as np
 
-from .errors import InputError
-from .memory import require_memory
+from ...core.support.errors import InputError
+from ...core.support.memory import require_memory
 
 Term = tuple[int, ...]  # the columns multiplied together, in order: a²b is (0, 0, 1)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cached import cached_property
-from .problem import Problem
-from .spaces import MOST_MIXED, design_whitener
-from .trainer import Trainer
+from ...core.support.cached import cached_property
+from ...core.trainer import Trainer
+from ..problem import Problem
+from ..spaces import MOST_MIXED, design_whitener
 
 
 class Distance(NamedTuple):

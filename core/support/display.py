@@ -21,6 +21,6 @@ class Displayable:
 
 
 def _display() -> Any:
-    from ..report import display
+    from ...report import display
 
     return display

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, unknown, whole_number
-from .scaling import SCALINGS
+from ..core.support.errors import InputError, unknown, whole_number
+from .scaling.scaling import SCALINGS
 
 
 @dataclass

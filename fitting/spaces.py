@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .model import Model
-from .moments import Moments
+from ..core.model import Model
 from .options import Options
-from .scaling import Scaling, named_scaling, standardised, unscaled, whitened, whitener
-from .units import Units
+from .scaling.moments import Moments
+from .scaling.scaling import Scaling, named_scaling, standardised, unscaled, whitened, whitener
+from .scaling.units import Units
 
 LARGE = 200_000  # entries of X from which whitening costs less than the steps that it saves
 MOST_MIXED = 4000  # columns up to which a change of parameters, a square matrix, is affordable

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from ..core.blocks import KB, MB, Plan, multiplies_by_matrix, plan_blocks, row_bytes
-from ..core.design import Design
-from ..core.model import Array
-from ..core.objective import Objective
+from ...core.model import Array
+from ...core.objective import Objective
+from ...fitting.scaling.design import Design
+from .blocks import KB, MB, Plan, multiplies_by_matrix, plan_blocks, row_bytes
 from .jax_linear import only_multiplies
 
 IN_CACHE = 48 * MB  # up to here, XLA's own threads beat ours on a step that mostly reads X

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .cached import cached_property
-from .moments import EPS, Moments, triangle
+from ...core.support.cached import cached_property
+from ...core.support.constants import EPS
+from .moments import Moments, triangle
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .cached import cached_property
+from ...core.support.cached import cached_property
 from .moments import Moments
 from .polynomial import Polynomial
 from .scaling import Scaling

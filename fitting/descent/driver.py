@@ -6,12 +6,12 @@ from time import perf_counter
 
 import numpy as np
 
-from .errors import InputError
-from .problem import Problem
+from ...core.support.errors import InputError
+from ...core.trainer import Trainer
+from ..problem import Problem
 from .rate import Rate
 from .run import Outcome, Point, Run
 from .stopping import StoppingRules, step_cap
-from .trainer import Trainer
 
 Progress = Callable[[str, int, int | None], None]  # who, steps done, steps in all if known
 

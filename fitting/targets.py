@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .dataset import Dataset
-from .errors import InputError
-from .model import Model
-from .models import Linear, Logistic, Softmax
+from ..core.model import Model
+from ..core.models import Linear, Logistic, Softmax
+from ..core.support.errors import InputError
+from ..tables.dataset import Dataset
 
 MAX_CLASSES = 1000
 

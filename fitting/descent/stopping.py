@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ...core.trainer import Trainer
+from ..problem import Problem
 from .convergence import FAR, Distance, Judge
-from .problem import Problem
 from .run import Outcome, Point
 from .separation import is_separable, may_separate, separates_all
-from .trainer import Trainer
 
 
 def step_cap(problem: Problem) -> int:

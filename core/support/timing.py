@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from .trainer import Trainer
+from ..trainer import Trainer
 
 
 @dataclass(frozen=True)

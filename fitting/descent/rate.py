@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .problem import Problem
-from .trainer import Trainer
+from ...core.trainer import Trainer
+from ..problem import Problem
 
 
 class Rate:

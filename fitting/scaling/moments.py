@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .threads import deal, in_parallel
+from ...core.support.constants import EPS
+from ...core.support.threads import deal, in_parallel
 
-EPS = float(np.finfo(np.float64).eps)
 GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, use QR
 
 

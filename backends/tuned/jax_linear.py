@@ -15,9 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from ..core.design import Design
-from ..core.model import Array
-from ..core.objective import Objective
+from ...core.model import Array
+from ...core.objective import Objective
+from ...fitting.scaling.design import Design
 
 
 class Multiplier:

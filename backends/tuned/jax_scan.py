@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core.blocks import lay_out
-from ..core.design import Design
-from ..core.model import Array
-from ..core.objective import Objective
-from ..core.trainer import update
+from ...core.model import Array
+from ...core.objective import Objective
+from ...core.trainer import update
+from ...fitting.scaling.design import Design
 from . import jax_linear
+from .blocks import lay_out
 from .jax_plan import JaxPlan
 
 

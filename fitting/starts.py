@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.design import Design
-from ..core.problem import SAMPLE_ROWS, Problem, model_start
+from ..backends.registry import build, find_backend
 from ..core.trainer import Trainer
-from .lookup import build, find_backend
+from .problem import SAMPLE_ROWS, Problem, model_start
+from .scaling.design import Design
 
 TRIAL_STEPS = 100
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .design import Design
-from .models.softmax import cross_entropy, softmax
-from .problem import Problem
-from .spaces import design_whitener
+from ...core.models.softmax import cross_entropy, softmax
+from ..problem import Problem
+from ..scaling.design import Design
+from ..spaces import design_whitener
 
 AFFORDABLE = 1e9  # rows × parameters², the cost of one Newton step
 

@@ -3,15 +3,15 @@
 import warnings
 from typing import Any
 
-from ..core.descent import Progress
+from ..backends.registry import Backend, build, find_backend
 from ..core.model import is_supervised
 from ..core.models import ModelLike, find_model
-from ..core.options import Options
-from ..core.problem import Problem, prepare
-from ..core.result import Fit
 from ..core.trainer import Trainer
 from ..tables.load import load_dataset
-from .lookup import Backend, build, find_backend
+from .descent.driver import Progress
+from .options import Options
+from .problem import Problem, prepare
+from .result import Fit
 from .runner import Runner
 from .starts import with_best_start
 

@@ -6,12 +6,12 @@ from types import ModuleType
 
 import numpy as np
 
-from ..core.design import Design
-from ..core.errors import InputError, MissingFramework, TrigradError, unknown
 from ..core.model import Model
-from ..core.problem import Problem
+from ..core.support.errors import InputError, MissingFramework, TrigradError, unknown
+from ..core.support.usercode import blame, load_object, source_file
 from ..core.trainer import Trainer
-from ..core.usercode import blame, load_object, source_file
+from ..fitting.problem import Problem
+from ..fitting.scaling.design import Design
 
 MODES = {
     "numpy": ("plain", "tuned"),

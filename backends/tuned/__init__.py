@@ -1,0 +1,1 @@
+"""The tuned modes: the same descent, arranged for the caches and cores of a CPU."""

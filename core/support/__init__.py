@@ -1,0 +1,1 @@
+"""Plumbing that the other folders share. Nothing here is about derivatives."""

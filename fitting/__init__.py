@@ -1,0 +1,1 @@
+"""`fit`: scale a table, choose the learning rate, decide when to stop, and report."""

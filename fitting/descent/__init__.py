@@ -1,0 +1,1 @@
+"""Drive a trainer until there is a reason to stop."""
