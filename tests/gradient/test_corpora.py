@@ -4,10 +4,10 @@ from statistics import median
 
 import pytest
 
-from trigrad.bench.checkers import first, second
-from trigrad.bench.checkers.cases import Case
-from trigrad.bench.checkers.peers import PEERS
-from trigrad.bench.checkers.score import score_peer, score_trigrad
+from studies.checkers import first, second
+from studies.checkers.cases import Case
+from studies.checkers.peers import PEERS
+from studies.checkers.score import score_peer, score_trigrad
 
 
 @pytest.mark.parametrize("corpus", [first.corpus, second.corpus])

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...verify.gradient import check_gradient
+from trigrad.verify.gradient import check_gradient
+
 from .cases import Case
 
 OUTCOMES = ("right", "false alarm", "miss", "inconclusive", "crash")

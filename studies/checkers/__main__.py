@@ -1,4 +1,4 @@
-"""Print the tables of docs/verify.md: `python -m trigrad.bench.checkers` (needs the dev extra)."""
+"""Print the tables of docs/verify.md: `python -m studies.checkers` (needs the dev extra)."""
 
 from statistics import median
 

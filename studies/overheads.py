@@ -1,4 +1,4 @@
-"""What a whole fit costs, beyond its steps: python -m trigrad.bench.overheads [PART ...]"""
+"""What a whole fit costs, beyond its steps: python -m studies.overheads [PART ...]"""
 
 import subprocess
 import sys
@@ -15,18 +15,18 @@ import numpy as np
 import psutil
 import typer
 
-from ..backends.registry import MODES, find_backend
-from ..core.models import MODELS
-from ..core.support.errors import MissingFramework
-from ..core.support.memory import give_back_freed_memory
-from ..core.support.timing import seconds
-from ..fitting.fit import fit, make_trainer
-from ..verify.compare import compare
-from ..verify.crosscheck import CrossCheck
-from .machine import peak_bytes
-from .sampling import wait_until_idle
-from .speedup import chosen, interleaved, run_script
-from .synthetic import Shape, benchmark_model, synthetic
+from trigrad.backends.registry import MODES, find_backend
+from trigrad.bench.machine import peak_bytes
+from trigrad.bench.sampling import wait_until_idle
+from trigrad.bench.speedup import chosen, interleaved, run_script
+from trigrad.bench.synthetic import Shape, benchmark_model, synthetic
+from trigrad.core.models import MODELS
+from trigrad.core.support.errors import MissingFramework
+from trigrad.core.support.memory import give_back_freed_memory
+from trigrad.core.support.timing import seconds
+from trigrad.fitting.fit import fit, make_trainer
+from trigrad.verify.compare import compare
+from trigrad.verify.crosscheck import CrossCheck
 
 ROUNDS = 3
 

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from scipy import optimize, sparse
 
-from ...core.models import Logistic
+from trigrad.core.models import Logistic
+
 from .cases import Case
 
 POINT = np.array([0.9, -0.4, 1.6])

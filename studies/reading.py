@@ -1,4 +1,4 @@
-"""Time `load_dataset` beside a bare `pandas.read_csv`: python -m trigrad.bench.reading [MB ...]"""
+"""Time `load_dataset` beside a bare `pandas.read_csv`: python -m studies.reading [MB ...]"""
 
 import sys
 import threading
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from ..tables.load import load_dataset
+from trigrad.tables.load import load_dataset
 
 _REPEATS = 7
 

@@ -1,0 +1,1 @@
+"""Measurements behind the manual. Maintainers run them from a checkout: none is installed."""
