@@ -82,7 +82,7 @@ def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
     from ..bench.harness import benchmark
     from ..bench.results import load_benchmark
     from ..core.support.errors import InputError
-    from ..report.bench_terminal import progress_with_time_left
+    from ..report.bench.terminal import progress_with_time_left
     from .train import chosen_model
 
     if file and file.lower().endswith(".json"):

@@ -42,7 +42,7 @@ def explain(
     from ..core.support.files import check_output
     from ..core.support.jsonable import to_json
     from ..report.explain import FORMATS, save
-    from ..report.explain_terminal import show, show_ending
+    from ..report.explain.terminal import show, show_ending
     from ..report.terminal import console, plain
     from ..teach.explain import explain
     from .train import chosen_model

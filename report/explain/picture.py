@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from ..teach.explain.graph import Edge, Graph, Node
-from .explain_arrays import in_brief
-from .explain_layout import BOX_HEIGHT, Point, lay_out
-from .explain_steps import Step
+from ...teach.explain.graph import Edge, Graph, Node
+from .arrays import in_brief
+from .layout import BOX_HEIGHT, Point, lay_out
+from .steps import Step
 
 LETTER = 7.9  # the width of one, in the boxes' monospace font
 PADDING, LONGEST = 10, 30

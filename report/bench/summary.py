@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from ..bench.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
-from ..bench.regression import BenchmarkComparison, Change
-from ..bench.results import NOISY, Benchmark, Cell, Measurement, Workload
-from .summary import Grid, Line, Summary, amount, count
+from ...bench.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
+from ...bench.regression import BenchmarkComparison, Change
+from ...bench.results import NOISY, Benchmark, Cell, Measurement, Workload
+from ..summary import Grid, Line, Summary, amount, count
 
 LEGEND = (
     f"± is the reach of the median's 95% interval, and ? marks one over {NOISY:.0%}. Import, "

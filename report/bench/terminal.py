@@ -10,12 +10,12 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..bench.results import Benchmark
-from ..fitting.descent.driver import Progress as OnProgress
-from .bench_summary import LEGEND, conditions, details, findings
-from .fit import show
-from .summary import Grid, Line, Summary
-from .terminal import console, plain
+from ...bench.results import Benchmark
+from ...fitting.descent.driver import Progress as OnProgress
+from ..fit import show
+from ..summary import Grid, Line, Summary
+from ..terminal import console, plain
+from .summary import LEGEND, conditions, details, findings
 
 
 def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from ..bench.results import Benchmark
-from .bench_summary import LEGEND, conditions, details, findings, speeds, winners
-from .summary import Grid, Line, Summary
-from .terminal import plain
+from ...bench.results import Benchmark
+from ..summary import Grid, Line, Summary
+from ..terminal import plain
+from .summary import LEGEND, conditions, details, findings, speeds, winners
 
 START, END = "<!-- trigrad bench: start -->", "<!-- trigrad bench: end -->"
 

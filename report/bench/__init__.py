@@ -6,19 +6,19 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..bench.regression import BenchmarkComparison
-from ..bench.results import Benchmark, Measurement, Workload
-from ..core.support.files import check_output, write_atomically
-from ..core.support.jsonable import to_json
-from . import bench_summary as summary
-from .bench_charts import cold_against_steady, headline, scaling, scaling_series
-from .bench_markdown import markdown
-from .bench_terminal import show_benchmark
-from .figures import image, svg
-from .page import render
-from .spreadsheet import to_csv
-from .summary import Summary
-from .terminal import console
+from ...bench.regression import BenchmarkComparison
+from ...bench.results import Benchmark, Measurement, Workload
+from ...core.support.files import check_output, write_atomically
+from ...core.support.jsonable import to_json
+from ..figures import image, svg
+from ..page import render
+from ..spreadsheet import to_csv
+from ..summary import Summary
+from ..terminal import console
+from . import summary
+from .charts import cold_against_steady, headline, scaling, scaling_series
+from .markdown import markdown
+from .terminal import show_benchmark
 
 FORMATS = (".json", ".csv", ".md", ".html", ".svg", ".png")
 

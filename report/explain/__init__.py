@@ -3,16 +3,16 @@
 import io
 from pathlib import Path
 
-from ..core.support.files import check_output, write_atomically
-from ..core.support.jsonable import to_json
-from ..teach.explain import Explanation
-from .explain_arrays import in_brief
-from .explain_picture import draw
-from .explain_steps import steps
-from .explain_tables import gradients_table, rows_table
-from .explain_terminal import show
-from .page import render
-from .terminal import console
+from ...core.support.files import check_output, write_atomically
+from ...core.support.jsonable import to_json
+from ...teach.explain import Explanation
+from ..page import render
+from ..terminal import console
+from .arrays import in_brief
+from .picture import draw
+from .steps import steps
+from .tables import gradients_table, rows_table
+from .terminal import show
 
 FORMATS = (".html", ".json")
 

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..teach.explain.graph import Edge, Graph, Node
-from .explain_arrays import in_full
+from ...teach.explain.graph import Edge, Graph, Node
+from .arrays import in_full
 
 
 class Fact(NamedTuple):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..teach.explain import Explanation
-from ..teach.explain.notation import number
-from .summary import Grid
+from ...teach.explain import Explanation
+from ...teach.explain.notation import number
+from ..summary import Grid
 
 WAYS = {"hand": "By hand", "torch": "PyTorch", "jax": "JAX"}
 MOST_ENTRIES, MOST_COLUMNS = 24, 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
-from ..teach.explain.graph import Edge, Graph, Node
+from ...teach.explain.graph import Edge, Graph, Node
 
 BOX_HEIGHT, ROW_GAP, COLUMN_GAP, LANE, MARGIN = 72, 46, 18, 12, 8
 

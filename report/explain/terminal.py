@@ -9,12 +9,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..teach.explain import Explanation
-from .explain_arrays import in_brief
-from .explain_steps import Step, steps
-from .explain_tables import gradients_table, rows_table
-from .fit import show as show_summary
-from .terminal import plain
+from ...teach.explain import Explanation
+from ..fit import show as show_summary
+from ..terminal import plain
+from .arrays import in_brief
+from .steps import Step, steps
+from .tables import gradients_table, rows_table
 
 
 def show(result: Explanation, out: Console, pause: Callable[[], object] | None = None) -> None:

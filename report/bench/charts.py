@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from ..bench.conclusions import Axis, series
-from ..bench.results import Benchmark, Workload
-from ..core.support.errors import InputError
-from .bench_summary import shared_settings
-from .figures import BACKENDS, backend_style, figure, panel, styled
-from .summary import amount
+from ...bench.conclusions import Axis, series
+from ...bench.results import Benchmark, Workload
+from ...core.support.errors import InputError
+from ..figures import BACKENDS, backend_style, figure, panel, styled
+from ..summary import amount
+from .summary import shared_settings
 
 MOST_PANELS = 24
 _DASHES = {"plain": "--", "compiled": ":"}

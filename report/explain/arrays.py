@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..teach.explain.notation import number
+from ...teach.explain.notation import number
 
 SIDE = 6  # the most rows, and columns, that are written out
 WIDTH = 44  # characters, which fit on a phone
