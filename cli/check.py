@@ -48,6 +48,9 @@ def check(
     features: Annotated[
         str | None, Option(metavar="LIST", help="The table's columns to learn from.")
     ] = None,
+    na: Annotated[
+        list[str] | None, Option(metavar="CODE", help="The table's code for a missing value.")
+    ] = None,
     max_calls: Annotated[int | None, Option(help="The most calls of the function.")] = None,
     seed: Annotated[int, Option(help="For random directions and made-up data.")] = 0,
     json: Annotated[
@@ -74,7 +77,7 @@ def check(
             args=args,
             bounds=bounds,
             table=table,
-            reading={"target": target, "features": features},
+            reading={"target": target, "features": features, "na": na},
             wrt=wrt,
             max_calls=max_calls,
             seed=seed,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
+READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet", "na")
 
 
 @dataclass
@@ -76,6 +76,14 @@ class Training:
     skip: Annotated[int, Option(help="Lines to pass over at the top of the file.")] = 0
     encoding: Annotated[str | None, Option(metavar="NAME", help="The file's text encoding.")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    na: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CODE",
+            help="A code for a missing value, such as -999. Repeatable. "
+            "With none, a doubtful -999 or NA is a real value.",
+        ),
+    ] = None
     predict: Annotated[
         str | None,
         Option(

@@ -1,12 +1,10 @@
 """From the flags of `fit` or `compare` to a report and an exit status."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any
 
 from ..core.model import Model
 from ..core.models import find_model
@@ -20,6 +18,7 @@ from ..report.spreadsheet import predictions, to_csv
 from ..report.summary import summarise
 from ..report.terminal import console, plain
 from ..tables.examples import given_or_example
+from ..tables.typed import file_or_row
 from ..verify.compare import Comparison
 from .flags import READING, Training
 
@@ -37,7 +36,7 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
         warnings.filterwarnings("ignore", "Interrupted")  # the report says so
         model, reading = chosen_model(flags), {name: getattr(flags, name) for name in READING}
         data = given_or_example(model, file, **reading)
-        new_rows = None if flags.predict is None else data.encode(_new_rows(flags.predict))
+        new_rows = None if flags.predict is None else data.encode(file_or_row(flags.predict))
         theta0 = (
             flags.theta0 if flags.theta0 in (None, "random") else _numbers(flags.theta0, "--theta0")
         )
@@ -86,21 +85,3 @@ def _numbers(text: str, flag: str) -> list[float]:
         return [float(item) for item in text.split(",")]
     except ValueError:
         raise InputError(f"{flag} takes numbers between commas, but got {text!r}.") from None
-
-
-def _new_rows(predict: str) -> Any:
-    """Take --predict as a file, or else as one row typed in place: 1650,3 or area=1650,beds=3."""
-    # Path.exists raises on a row that is too long to be a name.
-    if predict == "-" or os.path.exists(predict):  # noqa: PTH110
-        return predict
-    items = [item.strip() for item in predict.split(",")]
-    if not re.search(r"[^<>]=", items[0]):  # "<=30" is a label
-        is_row = len(items) > 1 or re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", predict)
-        return [items] if is_row else predict
-    row = {name.strip(): [value] for name, _, value in (item.partition("=") for item in items)}
-    if len(row) < len(items) or any("=" not in item for item in items):
-        raise InputError(
-            f"--predict {predict!r} is neither a file nor a row. Name each column once, with "
-            "commas only between the columns: area=1650,beds=3."
-        )
-    return row

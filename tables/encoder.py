@@ -51,7 +51,9 @@ class Encoder:
     def __call__(self, new: Any) -> np.ndarray:
         """Return one row of features for each new row, with NaN where a value is missing."""
         reading = self._reading_for_new_rows()
-        if isinstance(new, str | PathLike):
+        if isinstance(new, Table):
+            table = new
+        elif isinstance(new, str | PathLike):
             table = read_file(new, reading)
         elif has_names(new) or series_name(new) in self.names:
             table = table_from_memory(new, _NEW)

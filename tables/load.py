@@ -1,13 +1,13 @@
 """Anything that holds a table in, a Dataset out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from ..core.support.errors import InputError
+from ..core.support.errors import InputError, unknown
 from .arrays import as_floats, incomplete_rows
 from .dataset import Dataset
 from .encoder import Encoder
@@ -21,6 +21,15 @@ from .table import Reading, Table, count, find_column
 from .targets import Target, target_from_column, target_from_values
 
 _IN_MEMORY = "the data"
+_OPTIONS = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet", "na")
+
+
+def check_reading(keywords: Mapping[str, Any], also: Iterable[str] = ()) -> None:
+    """Refuse a keyword that is neither a reading option nor in `also`, the caller's own."""
+    choices = list(dict.fromkeys([*also, *_OPTIONS]))
+    for name in keywords:
+        if name not in choices:
+            raise unknown("keyword", name, choices)
 
 
 def load_dataset(
@@ -36,6 +45,7 @@ def load_dataset(
     skip: int = 0,
     encoding: str | None = None,
     sheet: str | int | None = None,
+    na: Any = None,
 ) -> Dataset:
     """Return the usable rows of X as named numeric columns, with a note on each decision.
 
