@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from trigrad.core.support import forking
+
+forking.watch()
+
 # Names load on first use, so that `trigrad --help` does not wait for NumPy.
 _HOMES = {
     "core.support.errors": ["InputError", "MissingFramework", "TrigradError"],
