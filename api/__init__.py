@@ -19,7 +19,7 @@ _HOMES = {
     "verify.gradient": ["GradientCheck", "assert_gradient", "check_gradient"],
     "bench.harness": ["benchmark"],
     "bench.results": ["Benchmark", "load_benchmark"],
-    "bench.regression": ["BenchmarkComparison", "compare_benchmarks"],
+    "bench.analysis.regression": ["BenchmarkComparison", "compare_benchmarks"],
     "teach.explain": ["Explanation", "explain"],
     "teach.exercises": ["exercise"],
     "teach.lesson": ["Lesson", "lesson"],

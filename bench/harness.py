@@ -13,10 +13,10 @@ import psutil
 
 from ..core.support.errors import InputError, whole_number
 from ..fitting.descent.driver import Progress
+from .cells.process import Absent, Failed
+from .cells.scheduler import Entry, Track
 from .grid import DEFAULT, QUICK, Case, Contender, cases, contenders
-from .heat import Entry, Track
 from .machine import describe_machine
-from .process import Absent, Failed
 from .results import Benchmark, Machine
 
 FIRST_COMPILE_SECONDS = 600  # the most that torch.compile may take to prepare a machine

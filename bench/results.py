@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 from ..core.support.display import Displayable
 from ..core.support.errors import InputError
 from ..core.support.jsonable import FORMAT
-from .intervals import Estimate, median_of
+from .analysis.intervals import Estimate, median_of
 
 Status = Literal["ok", "wrong", "crashed", "timed out", "out of memory", "skipped"]
 Count = Annotated[int, Field(gt=0, lt=2**63)]

@@ -12,14 +12,13 @@ import typer
 from ..backends.registry import MODES
 from ..core.models import MODELS
 from ..core.support.errors import TrigradError, unknown
+from ..core.support.timing import SAMPLES, interleaved
 from ..fitting.fit import make_trainer
 from .peers import PEERS, USUAL, Task, find_peer
-from .sampling import Sampler, wait_until_idle
 from .synthetic import Shape, benchmark_model, synthetic
 
 SHAPES = "47x2,1000x10,10000x100,100000x20,1000000x50,40000x1000"
 READ = "read"
-SAMPLE_SECONDS = 0.02
 OUT_OF_CACHE = 2**28  # bytes of X
 
 Runs = dict[str, Callable[[int], Any]]  # each takes a number of steps
@@ -72,18 +71,6 @@ def require_same_theta(runs: Runs, start: np.ndarray) -> None:
             raise TrigradError(f"{name} and {first} reach different θs, so no speed is shown.")
 
 
-def interleaved(runs: Runs, rounds: int) -> dict[str, float]:
-    """Return the median seconds per step. Taking turns shares out any drift in the machine."""
-    samplers = [Sampler(run, SAMPLE_SECONDS) for run in runs.values()]
-
-    def take_turn(sampler: Sampler) -> float:
-        wait_until_idle()
-        return sampler.sample().step_seconds
-
-    samples = [[take_turn(sampler) for sampler in samplers] for _ in range(rounds)]
-    return dict(zip(runs, np.median(samples, axis=0).tolist(), strict=True))
-
-
 def conclusions(rows: Sequence[Row], paired: Sequence[str]) -> list[str]:
     def gains(rows: Sequence[Row], backend: str | None = None) -> str:
         mean = geometric_mean(row.gain(backend) for row in rows)
@@ -107,7 +94,7 @@ def main(
     shapes: Annotated[str, typer.Option(metavar="LIST")] = SHAPES,
     peers: Annotated[str, typer.Option(metavar="LIST")] = ",".join(PEERS),
     backends: Annotated[str, typer.Option(metavar="LIST")] = ",".join(MODES),
-    rounds: Annotated[int, typer.Option(min=1, help="Samples of each loop.")] = 5,
+    rounds: Annotated[int, typer.Option(min=1, help="Samples of each loop.")] = SAMPLES,
 ) -> None:
     """Print µs per step in float64, then how many times faster each tuned mode is than its peer."""
     names = chosen("model", models, MODELS)

@@ -47,7 +47,7 @@ def bench(
     **shared: Any,
 ) -> None:
     """Time every backend and mode fairly, and say which to use."""
-    from ..bench.regression import check_tolerance, compare_benchmarks
+    from ..bench.analysis.regression import check_tolerance, compare_benchmarks
     from ..bench.results import load_benchmark
     from ..core.support.files import check_output
     from ..core.support.jsonable import to_json

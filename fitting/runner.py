@@ -1,11 +1,12 @@
 """One backend on one problem, with a note of what each stage cost."""
 
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from ..backends.registry import Backend, build, find_backend
-from ..core.support.timing import Timing, steady_speed
+from ..core.support.timing import SAMPLES, Timer, Timing
 from ..core.trainer import Trainer
 from .descent.driver import Descent, Progress
 from .descent.run import Run
@@ -38,8 +39,9 @@ class Runner:
     def timing(self, fit: Fit, *, with_speed: bool) -> Timing:
         if not with_speed:
             return Timing(self._import_seconds, self._setup_seconds, None, None)
+        timer = Timer(partial(self.trainer.run, fit.theta, fit.lr))
         with np.errstate(all="ignore"):
-            speed, steps = steady_speed(self.trainer, fit.theta, fit.lr)
+            speed, steps = 1 / timer.step_seconds(), SAMPLES * timer.steps
         return Timing(
             self._import_seconds, self._setup_seconds, speed, speed * fit.rows_used, steps
         )

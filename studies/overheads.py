@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
-from statistics import median
 from time import perf_counter
 from typing import Annotated, Any
 from unittest.mock import patch
@@ -17,18 +16,17 @@ import typer
 
 from trigrad.backends.registry import MODES, find_backend
 from trigrad.bench.machine import peak_bytes
-from trigrad.bench.sampling import wait_until_idle
-from trigrad.bench.speedup import chosen, interleaved, run_script
+from trigrad.bench.speedup import chosen, run_script
 from trigrad.bench.synthetic import Shape, benchmark_model, synthetic
 from trigrad.core.models import MODELS
 from trigrad.core.support.errors import MissingFramework
 from trigrad.core.support.memory import give_back_freed_memory
-from trigrad.core.support.timing import seconds
+from trigrad.core.support.timing import interleaved, repeated, seconds
 from trigrad.fitting.fit import fit, make_trainer
 from trigrad.verify.compare import compare
 from trigrad.verify.crosscheck import CrossCheck
 
-ROUNDS = 3
+SAMPLES = 3
 
 
 def against_sklearn(shape: Shape, models: list[str]) -> Iterator[str]:
@@ -42,7 +40,7 @@ def against_sklearn(shape: Shape, models: list[str]) -> Iterator[str]:
     for name in (name for name in models if name in solvers):
         X, y = synthetic(benchmark_model(name), shape)
         solver, result = solvers[name], fit(X, y, model=name)
-        ours, theirs = _in_turns(partial(fit, X, y, model=name), partial(solver.fit, X, y))
+        ours, theirs = _time_pair(partial(fit, X, y, model=name), partial(solver.fit, X, y))
         expected = np.append(solver.intercept_, solver.coef_)
         gap = np.abs(result.coefficients - expected).max() / np.abs(expected).max()
         yield (
@@ -88,7 +86,7 @@ def tenfold_rows(shape: Shape, models: list[str]) -> Iterator[str]:
                 trainer = make_trainer(backend, model, X[:rows], None if y is None else y[:rows])
                 runs[size] = partial(trainer.run, trainer.initial_theta(), shape.safe_rate)
                 runs[size](1)
-            taken = interleaved(runs, ROUNDS)
+            taken = interleaved(runs, SAMPLES)
             growth.append(f"{backend} {taken['large'] / taken['small']:.1f}x")
         yield f"{name}: {10 * fewer:,} rows over {fewer:,}: {', '.join(growth)}"
 
@@ -118,21 +116,19 @@ def _clocked(method: Callable[..., Any], log: list[float]) -> Callable[..., None
 
 def help_time(_shape: Shape, _models: list[str]) -> Iterator[str]:
     python = partial(subprocess.run, capture_output=True, check=True)
-    ours, numpy = _in_turns(
+    ours, numpy = _time_pair(
         partial(python, [sys.executable, "-m", "trigrad", "--help"]),
         partial(python, [sys.executable, "-c", "import numpy"]),
-        rounds=9,
+        samples=9,
     )
     yield f"--help takes {ours:.3f} s, and importing NumPy {numpy:.3f} s: {ours / numpy:.2f}x"
 
 
-def _in_turns(*jobs: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
-    taken: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds):
-        for job, log in zip(jobs, taken, strict=True):
-            wait_until_idle()
-            log.append(seconds(job))
-    return [median(log) for log in taken]
+def _time_pair(
+    ours: Callable[[], object], theirs: Callable[[], object], samples: int = SAMPLES
+) -> tuple[float, float]:
+    taken = interleaved({"ours": repeated(ours), "theirs": repeated(theirs)}, samples)
+    return taken["ours"], taken["theirs"]
 
 
 PARTS = {

@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from trigrad.core.support.timing import seconds
 from trigrad.tables.load import load_dataset
 
 _REPEATS = 7
@@ -42,12 +42,11 @@ def measure(read: Callable[[Path], object], path: Path) -> tuple[float, float]:
             sizes.append(process.memory_info().rss)
 
     threading.Thread(target=watch).start()
-    start = time.perf_counter()
     try:
-        read(path)
+        taken = seconds(lambda: read(path))
     finally:
         done.set()
-    return time.perf_counter() - start, (max(sizes) - sizes[0]) / 1e6
+    return taken, (max(sizes) - sizes[0]) / 1e6
 
 
 def compare_readers(path: Path) -> str:

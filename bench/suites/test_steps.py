@@ -6,9 +6,9 @@ import pytest
 
 from trigrad import MissingFramework
 from trigrad.backends.registry import build, find_backend
+from trigrad.bench.cells.measure import gentle_rate
 from trigrad.bench.grid import DEFAULT, QUICK, cases, contenders
-from trigrad.bench.sampling import wait_until_idle
-from trigrad.bench.trial import gentle_rate
+from trigrad.core.support.timing import wait_until_idle
 
 
 def pytest_generate_tests(metafunc):

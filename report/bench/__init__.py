@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ...bench.regression import BenchmarkComparison
+from ...bench.analysis.regression import BenchmarkComparison
 from ...bench.results import Benchmark, Measurement, Workload
 from ...core.support.files import check_output, write_atomically
 from ...core.support.jsonable import to_json

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from ...bench.conclusions import Axis, series
+from ...bench.analysis.conclusions import Axis, series
 from ...bench.results import Benchmark, Workload
 from ...core.support.errors import InputError
 from ..figures import BACKENDS, backend_style, figure, panel, styled

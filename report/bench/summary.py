@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ...bench.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
-from ...bench.regression import BenchmarkComparison, Change
+from ...bench.analysis.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
+from ...bench.analysis.regression import BenchmarkComparison, Change
 from ...bench.results import NOISY, Benchmark, Cell, Measurement, Workload
 from ..summary import Grid, Line, Summary, amount, count
 

@@ -148,7 +148,7 @@ def cost(lesson: Lesson, axes: Axes) -> str:
         times = [1000 * by_method[method].seconds for by_method in costs.values()]
         axes.loglog(list(costs), times, label=method, **series_style(turn))
     label(axes, "The cost of one gradient", "parameters, n", "milliseconds")
-    return "Timed when this page was built: the best of repeated runs, after compiling."
+    return "Timed when this page was built: the median of repeated runs, after compiling."
 
 
 def kink(lesson: Lesson, axes: Axes) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...backends.registry import MODES
 from ...core.models import MLP
-from ...core.support.timing import seconds
+from ...core.support.timing import seconds_per_call
 from ...fitting.fit import make_trainer
 from .material import Material
 
@@ -81,8 +81,7 @@ def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cos
     with on_cpu():
         for name, (passes, method) in methods.items():
             error = _error(method(), by_hand.gradient(theta))  # this first call also compiles
-            repeats = 3 if passes > 100 else 15
-            costs[name] = Cost(passes, min(seconds(method) for _ in range(repeats)), error)
+            costs[name] = Cost(passes, seconds_per_call(method), error)
     return n, costs
 
 

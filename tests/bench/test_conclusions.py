@@ -3,27 +3,14 @@
 import numpy as np
 import pytest
 
-from trigrad.bench import sampling
-from trigrad.bench.conclusions import crossovers, paybacks, winner
-from trigrad.bench.intervals import median_of
-from trigrad.bench.regression import compare_benchmarks
+from trigrad.bench.analysis.conclusions import crossovers, paybacks, winner
+from trigrad.bench.analysis.intervals import median_of
+from trigrad.bench.analysis.regression import compare_benchmarks
 from trigrad.bench.results import Cell
 
 
 def field(*cells):
     return {cell.label: cell.measurement for cell in cells}
-
-
-def test_a_sample_is_the_time_of_one_step(monkeypatch):
-    clock, stalls = [0.0], [1.0]  # the first call stalls, and must not set the length of a sample
-
-    def run(steps):
-        clock[0] += 0.003 * steps + (stalls.pop() if stalls else 0)
-
-    monkeypatch.setattr("trigrad.core.support.timing.perf_counter", lambda: clock[0])
-    sampler = sampling.Sampler(run, at_least=0.02)
-    assert [sampler.sample().step_seconds for _ in range(2)] == pytest.approx([0.003, 0.003])
-    assert sampler.steps >= 7
 
 
 def test_an_interval_spans_processes_that_disagree(made_up_cell):

@@ -14,10 +14,11 @@ import psutil
 import pytest
 
 import trigrad
-from trigrad.bench import heat
+from trigrad.bench.cells import scheduler
 from trigrad.bench.grid import QUICK, cases, contenders
 from trigrad.bench.harness import benchmark
 from trigrad.bench.results import load_benchmark
+from trigrad.core.support.timing import TimeSample
 
 PLANTED = Path(__file__).with_name("fixtures") / "planted.py"
 TINY = {"model": "linear", "rows": 50, "features": 3, "threads": 1, "processes": 1}
@@ -145,16 +146,16 @@ def test_contenders_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
             asked.append(self.name * (method in ("start", "sample")))
 
         def receive(self, _):
-            return {"sample": heat.Sample(1.0, 1.0)}.get(self.method)
+            return {"sample": TimeSample(1.0, 1.0)}.get(self.method)
 
         def stop(self):
             pass
 
-    monkeypatch.setattr(heat, "CellProcess", Recording)
-    monkeypatch.setattr(heat, "_room_for", lambda _: room)
+    monkeypatch.setattr(scheduler, "CellProcess", Recording)
+    monkeypatch.setattr(scheduler, "_room_for", lambda _: room)
     (case,) = cases(QUICK, rows=10)
-    entries = [heat.Entry(case.workload, who) for who in contenders("numpy", None, QUICK)]
-    heat.Track(tmp_path, 1).race(case, entries)
+    entries = [scheduler.Entry(case.workload, who) for who in contenders("numpy", None, QUICK)]
+    scheduler.Track(tmp_path, 1).race(case, entries)
     assert "".join(asked) == turns
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import NormalDist, mean, median, variance
 from typing import Any, Literal
 
-from ..core.support.display import Displayable
-from ..core.support.errors import InputError
+from ...core.support.display import Displayable
+from ...core.support.errors import InputError
+from ..results import Benchmark, Cell, Workload, load_benchmark
 from .intervals import Estimate, ratio_of
-from .results import Benchmark, Cell, Workload, load_benchmark
 
 Verdict = Literal["slower", "faster", "unchanged", "too noisy to tell", "broken"]
 

@@ -11,17 +11,16 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from ..core.model import Model
-from ..core.support.errors import InputError, TooLarge
-from ..core.support.memory import require_memory
-from ..core.support.usercode import source_file
-from ..fitting.problem import Problem
-from .grid import Case, Contender
+from ...core.model import Model
+from ...core.support.errors import InputError, TooLarge
+from ...core.support.memory import require_memory
+from ...core.support.timing import SAMPLES, TimeSample
+from ...core.support.usercode import source_file
+from ...fitting.problem import Problem
+from ..grid import Case, Contender
+from ..results import Cell, Measurement, Workload
 from .process import CellProcess, Failed
-from .results import Cell, Measurement, Workload
-from .sampling import Sample
 
-ROUNDS = 5  # samples from each process
 FRAMEWORK_BYTES = 400 * 10**6
 
 
@@ -33,7 +32,7 @@ class Entry:
     contender: Contender
     failure: Failed | None = None
     lr: float | None = None
-    samples: list[list[Sample]] = field(default_factory=list)  # by process
+    samples: list[list[TimeSample]] = field(default_factory=list)  # by process
     evidence: dict[str, Any] = field(default_factory=dict)  # empty until it has been cross-checked
 
     def cell(self) -> Cell | None:
@@ -106,16 +105,16 @@ class Track:
         with self._guarding(entry):
             entry.lr = self._running[entry].receive(timeout)
 
-    def _take_turns(self) -> dict[Entry, list[Sample]]:
+    def _take_turns(self) -> dict[Entry, list[TimeSample]]:
         """Sample each in turn, so that any drift in the machine falls on all alike."""
-        samples: dict[Entry, list[Sample]] = {entry: [] for entry in self._running}
-        for number in range(ROUNDS):
+        samples: dict[Entry, list[TimeSample]] = {entry: [] for entry in self._running}
+        for number in range(SAMPLES):
             for entry in list(self._running)[:: (-1) ** number]:
                 with self._guarding(entry):
                     samples[entry].append(self._ask(entry, "sample"))
         return samples
 
-    def _finish(self, entry: Entry, samples: list[Sample]) -> None:
+    def _finish(self, entry: Entry, samples: list[TimeSample]) -> None:
         evidence = entry.evidence
         if not evidence:
             # Before the check, whose copy of the data must not count as the backend's memory.

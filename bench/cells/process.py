@@ -15,8 +15,8 @@ from typing import Any
 
 import psutil
 
+from ..results import Status
 from . import worker
-from .results import Status
 
 THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),

@@ -6,8 +6,8 @@ from itertools import pairwise
 from math import log
 from typing import Literal
 
+from ..results import Benchmark, Measurement, Workload
 from .intervals import ratio_of
-from .results import Benchmark, Measurement, Workload
 
 League = Literal["plain", "tuned"]  # the usual loop, or whatever is fastest, torch.compile included
 Axis = Literal["rows", "features"]

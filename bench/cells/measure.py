@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..backends.registry import build, find_backend
-from ..core.support.timing import calibrate, seconds
-from ..core.trainer import Trainer
-from ..fitting.descent.rate import Rate
-from ..fitting.problem import Problem
-from ..verify.crosscheck import SAMPLE
-from ..verify.mismatch import Mismatched, Place
-from ..verify.reference import Expected, Reference
-from ..verify.steps import Inspector
-from .machine import kernels, peak_bytes
-from .sampling import Sample, Sampler
+from ...backends.registry import build, find_backend
+from ...core.support.timing import Timer, TimeSample, seconds, seconds_per_call
+from ...core.trainer import Trainer
+from ...fitting.descent.rate import Rate
+from ...fitting.problem import Problem
+from ...verify.crosscheck import SAMPLE
+from ...verify.mismatch import Mismatched, Place
+from ...verify.reference import Expected, Reference
+from ...verify.steps import Inspector
+from ..machine import kernels, peak_bytes
 
-SAMPLE_SECONDS = 0.02
 LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
 
 
@@ -52,11 +50,11 @@ class Trial:
         self._first_step_seconds = seconds(lambda: self.trainer.run(self._start.copy(), 0.0, 1))
 
         self._lr = lr or gentle_rate(self.problem, self.trainer)
-        self._sampler = Sampler(self._descend, SAMPLE_SECONDS)
+        self._timer = Timer(self._descend)
         return self._lr
 
-    def sample(self) -> Sample:
-        return self._sampler.sample()
+    def sample(self) -> TimeSample:
+        return self._timer.sample()
 
     def evidence(self, step_seconds: float) -> dict[str, Any]:
         """Return the fields of a Measurement that are not samples."""
@@ -64,7 +62,7 @@ class Trial:
         with self.trainer.settings():
             gradient_cost = self._cost(self.trainer.gradient) / self._cost(self.trainer.loss)
         return {
-            "steps_per_sample": self._sampler.steps,
+            "steps_per_sample": self._timer.steps,
             "import_seconds": self._import_seconds,
             "setup_seconds": self._build_seconds,
             "compile_seconds": max(self._first_step_seconds - step_seconds, 0.0),
@@ -79,7 +77,7 @@ class Trial:
     def fault(self) -> str | None:
         """Hold the very trainer that was timed to the reference. Say what is wrong, if anything."""
         objective, design = self.problem.objective, self.problem.design
-        reached, steps = np.asarray(self._reached), self._sampler.steps
+        reached, steps = np.asarray(self._reached), self._timer.steps
         if reached.dtype != design.dtype:
             return f"It was asked for {design.dtype}, and returned θ in {reached.dtype}."
         reference = Reference(objective, design)
@@ -105,10 +103,4 @@ class Trial:
         self._reached = np.asarray(self.trainer.run(self._start.copy(), self._lr, steps))
 
     def _cost(self, function: Callable[[np.ndarray], object]) -> float:
-        def call(times: int) -> None:
-            for _ in range(times):
-                np.asarray(function(self._start))
-
-        call(1)  # which may compile
-        times = calibrate(call, SAMPLE_SECONDS / 4)
-        return float(np.median([seconds(lambda: call(times)) for _ in range(3)])) / times
+        return seconds_per_call(lambda: np.asarray(function(self._start)))

@@ -14,8 +14,8 @@ from typing import IO, Any, NoReturn
 
 import psutil
 
-from ..core.support.errors import MissingFramework, TrigradError
-from ..core.support.usercode import blame
+from ...core.support.errors import MissingFramework, TrigradError
+from ...core.support.usercode import blame
 
 
 def forward(pipe: IO[bytes], messages: SimpleQueue[Any]) -> None:
@@ -47,8 +47,8 @@ def serve(threads: int) -> NoReturn:
 
     Thread(target=listen, daemon=True).start()
     launched = perf_counter()
-    from .sampling import wait_until_idle
-    from .trial import Trial
+    from ...core.support.timing import wait_until_idle
+    from .measure import Trial
 
     trial = Trial(launched)
     while True:

@@ -1,0 +1,1 @@
+"""What the measurements show: intervals, winners, and changes since an earlier run."""

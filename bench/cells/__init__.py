@@ -1,0 +1,1 @@
+"""Measuring cells, each in processes of its own."""
