@@ -1,7 +1,7 @@
 """Name the likely mistake behind a wrong gradient, from the pattern of its errors.
 
 Each rule proposes a story ("it is the true gradient times a constant", "a multiple of x is
-missing") and is believed only if the story explains every entry to within its allowance.
+missing") and is believed only if the story explains every entry to within its tolerance.
 The first rule that fits wins, so they are listed from the most specific to the least.
 """
 
@@ -28,7 +28,7 @@ class Diagnosis:
 def diagnose(
     claimed: np.ndarray,
     true: np.ndarray,
-    allowance: np.ndarray,
+    tolerance: np.ndarray,
     x: np.ndarray,
     *,
     rows: int | None = None,
@@ -36,17 +36,17 @@ def diagnose(
     blocks: Mapping[str, np.ndarray] | None = None,
     symbol: str = "x",
 ) -> Diagnosis:
-    """Explain why `claimed` is further than `allowance` from `true`, the gradient at `x`.
+    """Explain why `claimed` is further than `tolerance` from `true`, the gradient at `x`.
 
     The four arrays are flat, or have one row for each point at which the gradient was compared.
-    An infinite allowance marks an entry that was not measured. `rows` is the number of data
+    An infinite tolerance marks an entry that was not measured. `rows` is the number of data
     rows, `names` names the entries, and `blocks` gives each named part's flat indices, in the
     part's own shape. `symbol` is what a formula calls the point, such as θ for a model.
     """
-    claimed, true, allowance, x = np.broadcast_arrays(*np.atleast_2d(claimed, true, allowance, x))
+    claimed, true, tolerance, x = np.broadcast_arrays(*np.atleast_2d(claimed, true, tolerance, x))
     name = names if callable(names) else names.__getitem__ if names else "entry {}".format
     with np.errstate(all="ignore"):
-        errors = _Errors(claimed, true, allowance, x, rows, name, blocks or {}, symbol)
+        errors = _Errors(claimed, true, tolerance, x, rows, name, blocks or {}, symbol)
         return next(filter(None, (rule(errors) for rule in _RULES)))
 
 
@@ -62,7 +62,7 @@ class _Errors:
 
     claimed: np.ndarray
     true: np.ndarray
-    allowance: np.ndarray
+    tolerance: np.ndarray
     x: np.ndarray
     rows: int | None
     name: Callable[[int], str]
@@ -75,11 +75,11 @@ class _Errors:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        return np.isfinite(self.allowance) & np.isfinite(self.true)
+        return np.isfinite(self.tolerance) & np.isfinite(self.true)
 
     @cached_property
     def wrong(self) -> np.ndarray:
-        return self.measured & ~(np.abs(self.missing) <= self.allowance)
+        return self.measured & ~(np.abs(self.missing) <= self.tolerance)
 
     @cached_property
     def culprits(self) -> np.ndarray:
@@ -91,21 +91,21 @@ class _Errors:
         return len(self.culprits) / max(self.measured.any(axis=0).sum(), 1)
 
     @cached_property
-    def tolerance(self) -> np.ndarray:
+    def fit_tolerance(self) -> np.ndarray:
         """How closely a story must fit: one that explains 99.99% of an error will do."""
         size = np.abs(self.true)
         leftover = 1e-4 * np.minimum(np.abs(self.missing), size)
-        return 2 * self.allowance + leftover + 1e-15 * size + 1e-300
+        return 2 * self.tolerance + leftover + 1e-15 * size + 1e-300
 
     def cured_by(self, repaired: np.ndarray, where: np.ndarray) -> bool:
-        return bool(np.all((np.abs(repaired - self.true) <= self.tolerance)[where]))
+        return bool(np.all((np.abs(repaired - self.true) <= self.fit_tolerance)[where]))
 
     def fit(self, base: np.ndarray, terms: list[np.ndarray], where: np.ndarray) -> list[float]:
         """Return the c for which true = base + Σ cᵢ termᵢ, or [] if there is none."""
-        clear = np.abs(self.missing) > (len(terms) - 1) * 10 * self.tolerance
+        clear = np.abs(self.missing) > (len(terms) - 1) * 10 * self.fit_tolerance
         if np.sum(self.wrong & clear & where) <= len(terms):
             return []  # so few numbers would fit any story
-        weights = self.tolerance[where].min() / self.tolerance[where]
+        weights = self.fit_tolerance[where].min() / self.fit_tolerance[where]
         design = np.column_stack([term[where] * weights for term in terms])
         sizes = np.abs(design).max(axis=0)
         if not np.all(np.isfinite(sizes) & (sizes > 0)):
@@ -302,7 +302,7 @@ def _part_penalised(errors: _Errors) -> Diagnosis | None:
     if errors.share_wrong > 0.5 or (_is_subtle(errors) and errors.factor(errors.wrong)):
         return None
     # Two close points would fit any story about one entry, unless they are measured finely.
-    if single and np.any((np.abs(errors.missing) < 1000 * errors.allowance)[errors.wrong]):
+    if single and np.any((np.abs(errors.missing) < 1000 * errors.tolerance)[errors.wrong]):
         return None
     c = errors.fit(errors.claimed, [errors.x], errors.wrong)
     if not c or (c[0] > 0 and not single):
@@ -366,7 +366,7 @@ def _is_subtle(errors: _Errors) -> bool:
     size = np.abs(np.where(errors.measured, errors.true, 0))
     if errors.share_wrong > 0.5:  # an error spread over the whole gradient is judged against it
         size = size.max(axis=1, keepdims=True)
-    return bool(np.all((np.abs(errors.missing) <= SUBTLE * size + errors.allowance)[errors.wrong]))
+    return bool(np.all((np.abs(errors.missing) <= SUBTLE * size + errors.tolerance)[errors.wrong]))
 
 
 def _subtle(errors: _Errors) -> Diagnosis | None:
