@@ -1,4 +1,4 @@
-"""What to measure: the workloads, and the backends and modes that contend on each."""
+"""What to measure: the workloads, and the backends and modes to time on each."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -27,6 +27,9 @@ from .synthetic import Shape, benchmark_model, synthetic
 Item = TypeVar("Item")
 
 
+ALL_MODES = tuple(dict.fromkeys(mode for modes in MODES.values() for mode in modes))
+
+
 class Preset(NamedTuple):
     models: tuple[str, ...]
     modes: tuple[str, ...]
@@ -36,21 +39,23 @@ class Preset(NamedTuple):
 
 DEFAULT = Preset(
     models=("linear", "logistic", "softmax", "mlp"),
-    modes=("plain", "tuned", "compiled"),
+    modes=ALL_MODES,
     rows=(300, 3_000, 30_000, 300_000),
     features=(20,),
 )
 QUICK = DEFAULT._replace(models=("linear",), modes=("plain", "tuned"), rows=(300, 30_000, 300_000))
 
 
-class Contender(NamedTuple):
+class Candidate(NamedTuple):
+    """A backend in one mode."""
+
     name: str
     mode: str
     backend: bytes  # its name or class, pickled
 
 
 @dataclass(frozen=True)
-class Case:
+class WorkloadSpec:
     """A workload, with what it takes to make its problem."""
 
     workload: Workload
@@ -70,28 +75,31 @@ class Case:
         return replace(problem, design=problem.design.sample(rows))
 
 
-def contenders(backends: Any, modes: Any, preset: Preset) -> list[Contender]:
+def candidates(backends: Any, modes: Any, preset: Preset) -> list[Candidate]:
     """Return each built-in backend in each mode that it has, and each class of the user's once."""
     modes = _listed("mode", modes, preset.modes, str)
     for mode in modes:
-        if mode not in DEFAULT.modes:
-            raise unknown("mode", mode, DEFAULT.modes)
+        if mode not in ALL_MODES:
+            raise unknown("mode", mode, ALL_MODES)
     found = []
     for backend in _listed("backends", backends, MODES, lambda backend: backend):
         if isinstance(backend, str) and (name := backend.lower()) in MODES:  # not imported here
             found += [
-                Contender(name, mode, _pickled(name)) for mode in modes if mode in MODES[name]
+                Candidate(name, mode, _pickled(name)) for mode in modes if mode in MODES[name]
             ]
         else:
             trainer = find_backend(backend)
-            found.append(Contender(trainer.name, trainer.mode, _pickled(backend)))
+            found.append(Candidate(trainer.name, trainer.mode, _pickled(backend)))
     if not found:
-        raise InputError("Only torch has a compiled mode. Add that backend, or another mode.")
+        offering = " or ".join(name for name in MODES if modes[0] in MODES[name])
+        raise InputError(
+            f"No chosen backend has a {modes[0]} mode. Add {offering}, or choose another mode."
+        )
     _require_distinct("backends", [f"{name} {mode}" for name, mode, _ in found], "`name`")
     return found
 
 
-def cases(
+def workload_specs(
     preset: Preset,
     X: Any = None,
     y: Any = None,
@@ -103,7 +111,7 @@ def cases(
     threads: Any = None,
     seed: int = 0,
     **reading: Any,
-) -> list[Case]:
+) -> list[WorkloadSpec]:
     """Return every combination of the options, each of which is one value or several."""
     dtypes = _listed("dtype", dtype, ["float64"], lambda dtype: Options(dtype=dtype).dtype.name)
     counts = _listed("threads", threads, [available_cores()], _thread_count)
@@ -111,39 +119,39 @@ def cases(
     if X is None:
         if given := [name for name, value in {"y": y, **reading}.items() if value is not None]:
             raise InputError(f"{given[0]} describes your own data. Give a table, or leave it out.")
-        subjects = _synthetic_subjects(preset, model, rows, features)
+        inputs = _on_synthetic_data(preset, model, rows, features)
     else:
-        subjects = _own_subjects(X, y, model, rows, {"features": features, **reading})
-    _pickled([model for model, _, _ in subjects])  # refused now, not halfway through the run
+        inputs = _on_own_data(X, y, model, rows, {"features": features, **reading})
+    _pickled([model for model, _, _ in inputs])  # refused now, not halfway through the run
     found = [
-        Case(Workload(_describe(model), *shape, dtype, count), model, data, seed)
-        for dtype, count, (model, shape, data) in product(dtypes, counts, subjects)
+        WorkloadSpec(Workload(_describe(model), *shape, dtype, count), model, data, seed)
+        for dtype, count, (model, shape, data) in product(dtypes, counts, inputs)
     ]
-    _require_distinct("models", [str(case.workload) for case in found], "class name")
+    _require_distinct("models", [str(spec.workload) for spec in found], "class name")
     return found
 
 
-Subjects = list[tuple[Model, Shape, Dataset | None]]
+ModelsAndData = list[tuple[Model, Shape, Dataset | None]]
 
 
-def _synthetic_subjects(preset: Preset, model: Any, rows: Any, features: Any) -> Subjects:
+def _on_synthetic_data(preset: Preset, model: Any, rows: Any, features: Any) -> ModelsAndData:
     models = _listed("model", model, preset.models, benchmark_model)
     heights = _listed("rows", rows, preset.rows, lambda text: _count("rows", text, 2))
     widths = _listed("features", features, preset.features, lambda t: _count("features", t, 1))
     return [(model, Shape(m, n), None) for model, n, m in product(models, widths, heights)]
 
 
-def _own_subjects(X: Any, y: Any, model: Any, rows: Any, reading: dict[str, Any]) -> Subjects:
+def _on_own_data(X: Any, y: Any, model: Any, rows: Any, reading: dict[str, Any]) -> ModelsAndData:
     read = cache(lambda supervised: load_dataset(X, y, supervised=supervised, **reading))
-    subjects: Subjects = []
+    inputs: ModelsAndData = []
     for chosen in [None] if model is None else _listed("model", model, [], find_model):
         data = read(chosen is None or chosen.target is not None)
         m, n = data.X.shape
         for height in _listed("rows", rows, [m], lambda text: _count("rows", text, 2)):
             if height > m:
                 raise InputError(f"rows is {height:,}, but {data.source} has {m:,}. Ask for fewer.")
-            subjects.append((match_target(chosen, data).model, Shape(height, n), data))
-    return subjects
+            inputs.append((match_target(chosen, data).model, Shape(height, n), data))
+    return inputs
 
 
 def _listed(name: str, given: Any, default: Iterable, read: Callable[[Any], Item]) -> list[Item]:

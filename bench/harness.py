@@ -1,4 +1,4 @@
-"""`benchmark`: every contender on every workload, timed fairly and cross-checked."""
+"""`benchmark`: every candidate on every workload, timed fairly and cross-checked."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -13,9 +13,9 @@ import psutil
 
 from ..core.support.errors import InputError, whole_number
 from ..fitting.descent.driver import Progress
-from .cells.process import Absent, Failed
-from .cells.scheduler import Entry, Track
-from .grid import DEFAULT, QUICK, Case, Contender, cases, contenders
+from .cells.process import CellFailure, Unavailable
+from .cells.scheduler import PendingCell, Scheduler
+from .grid import DEFAULT, QUICK, Candidate, WorkloadSpec, candidates, workload_specs
 from .machine import describe_machine
 from .results import Benchmark, Machine
 
@@ -51,85 +51,89 @@ def benchmark(
     if not (isinstance(timeout, Real) and timeout > 0):
         raise InputError(f"timeout must be a number of seconds above 0, but is {timeout!r}.")
     preset = QUICK if quick else DEFAULT
-    field = contenders(backends, mode, preset)
+    to_time = candidates(backends, mode, preset)
     axes = {"model": model, "rows": rows, "features": features, "dtype": dtype, "threads": threads}
-    grid = cases(preset, X, y, **axes, seed=seed, **reading)
-    return _Meeting(grid, field, processes, timeout, progress).hold()
+    grid = workload_specs(preset, X, y, **axes, seed=seed, **reading)
+    return Session(grid, to_time, processes, timeout, progress).run()
 
 
-class _Meeting:
+class Session:
     """Goes through the whole grid once per process, so a cell's processes are minutes apart."""
 
     def __init__(
         self,
-        grid: Sequence[Case],
-        field: Sequence[Contender],
+        grid: Sequence[WorkloadSpec],
+        to_time: Sequence[Candidate],
         passes: int,
         timeout: float,
         progress: Progress | None,
     ) -> None:
-        self._field, self._timeout, self._progress = field, timeout, progress
+        self._candidates, self._timeout, self._progress = to_time, timeout, progress
         self._schedule = list(product(range(passes), grid))
-        self._entries = {c.workload: [Entry(c.workload, who) for who in field] for c in grid}
-        self._absent: dict[Contender, Failed] = {}
+        self._pending = {
+            spec.workload: [PendingCell(spec.workload, candidate) for candidate in to_time]
+            for spec in grid
+        }
+        self._unavailable: dict[Candidate, CellFailure] = {}
         self._data, self._seed = grid[0].data, grid[0].seed
         self._notes = list(self._data.notes) if self._data else []
 
-    def hold(self) -> Benchmark:
+    def run(self) -> Benchmark:
         source = self._data.source if self._data else f"synthetic, seed {self._seed}"
         started, began = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), perf_counter()
         interrupted = False
         with TemporaryDirectory(prefix="trigrad-bench-", ignore_cleanup_errors=True) as scratch:
             try:
                 self._note_other_load()
-                self._prime_compiler(Path(scratch))
-                self._run(Track(Path(scratch), self._timeout))
+                self._prepare_torch_compile(Path(scratch))
+                self._measure_grid(Scheduler(Path(scratch), self._timeout))
             except KeyboardInterrupt:
                 interrupted = True
-        entries = (entry for group in self._entries.values() for entry in group)
-        cells = [cell for entry in entries if (cell := entry.cell())]
+        so_far = (pending.result() for group in self._pending.values() for pending in group)
+        cells = [cell for cell in so_far if cell]
         machine, seconds = Machine(**describe_machine()), perf_counter() - began
         return Benchmark(machine, source, started, cells, seconds, interrupted, self._notes)
 
-    def _run(self, track: Track) -> None:
+    def _measure_grid(self, scheduler: Scheduler) -> None:
         # A first process takes about twice as long as a later one: it starts alone, and is checked.
         work = [1 if number else 2 for number, _ in self._schedule]
-        for place, (_, case) in enumerate(self._schedule):
-            self._report(str(case.workload), sum(work[:place]), sum(work))
-            entries = self._entries[case.workload]
-            for entry in entries:
-                entry.failure = entry.failure or self._reason_to_skip(case, entry.contender)
-            if entries := [entry for entry in entries if not entry.failure]:
-                track.race(case, entries)
-            self._note_absent(entries)
+        for place, (_, spec) in enumerate(self._schedule):
+            self._report(str(spec.workload), sum(work[:place]), sum(work))
+            cells = self._pending[spec.workload]
+            for cell in cells:
+                cell.failure = cell.failure or self._reason_to_skip(spec, cell.candidate)
+            if cells := [cell for cell in cells if not cell.failure]:
+                scheduler.measure(spec, cells)
+            self._note_unavailable(cells)
         self._report("Done", sum(work), sum(work))
 
-    def _prime_compiler(self, scratch: Path) -> None:
-        """torch.compile's first use probes the CPU and builds headers. No one cell should pay."""
-        for who in self._field:
-            if who.mode == "compiled":
+    def _prepare_torch_compile(self, scratch: Path) -> None:
+        """torch.compile's first use probes the CPU and builds headers. Keep that out of cells."""
+        for candidate in self._candidates:
+            if (candidate.name, candidate.mode) == ("torch", "compiled"):
                 self._report("Preparing torch.compile", 0, None)
-                (case,) = cases(QUICK, model="linear", rows=3, features=1)  # like no real cell
-                entry = Entry(case.workload, who)
-                Track(scratch, FIRST_COMPILE_SECONDS).race(case, [entry])
-                self._note_absent([entry])
-                if entry.evidence:
-                    taken = entry.evidence["compile_seconds"]
+                # A shape that no real cell has, or that cell would find its kernel on disk.
+                (spec,) = workload_specs(QUICK, model="linear", rows=3, features=1)
+                cell = PendingCell(spec.workload, candidate)
+                Scheduler(scratch, FIRST_COMPILE_SECONDS).measure(spec, [cell])
+                self._note_unavailable([cell])
+                if cell.figures:
+                    taken = cell.figures["compile_seconds"]
                     self._notes.append(
                         f"The first use of torch.compile took {taken:.0f} s. That is paid once per "
                         "machine, and is in no cell's compile time."
                     )
 
-    def _reason_to_skip(self, case: Case, who: Contender) -> Failed | None:
-        if who.name == "numpy" and not case.model.has_gradient:
-            why = f"NumPy has no autodiff, and {case.model.name} has no hand-derived `gradient`."
-            return Failed("skipped", why)
-        return self._absent.get(who)
+    def _reason_to_skip(self, spec: WorkloadSpec, candidate: Candidate) -> CellFailure | None:
+        if candidate.name == "numpy" and not spec.model.has_gradient:
+            why = f"NumPy has no autodiff, and {spec.model.name} has no hand-derived `gradient`."
+            return CellFailure("skipped", why)
+        return self._unavailable.get(candidate)
 
-    def _note_absent(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            if isinstance(entry.failure, Absent):
-                self._absent[entry.contender] = entry.failure
+    def _note_unavailable(self, cells: Sequence[PendingCell]) -> None:
+        for cell in cells:
+            if isinstance(cell.failure, Unavailable):
+                self._unavailable[cell.candidate] = cell.failure
 
     def _note_other_load(self) -> None:
         busy = sum(psutil.cpu_percent(interval=0.2, percpu=True)) / 100

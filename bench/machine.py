@@ -1,4 +1,4 @@
-"""The evidence that goes with a figure: the hardware, the libraries, the memory really used."""
+"""The conditions of a measurement: the hardware, the libraries, the memory really used."""
 
 import platform
 import re

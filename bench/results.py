@@ -14,7 +14,7 @@ from ..core.support.errors import InputError
 from ..core.support.jsonable import FORMAT
 from .analysis.intervals import Estimate, median_of
 
-Status = Literal["ok", "wrong", "crashed", "timed out", "out of memory", "skipped"]
+CellStatus = Literal["ok", "wrong", "crashed", "timed out", "out of memory", "skipped"]
 Count = Annotated[int, Field(gt=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0, lt=1e18)]
 Samples = Annotated[list[Annotated[float, Field(gt=1e-15, lt=1e9)]], Field(min_length=1)]
@@ -84,7 +84,7 @@ class Cell:
     workload: Workload
     backend: str
     mode: str
-    status: Status
+    status: CellStatus
     reason: str = ""
     measurement: Measurement | None = None
 

@@ -25,7 +25,7 @@ Runs = dict[str, Callable[[int], Any]]  # each takes a number of steps
 
 
 @dataclass(frozen=True)
-class Row:
+class StepTimes:
     model: str
     shape: Shape
     step_seconds: dict[str, float]  # by peer, by backend, and for one read of X
@@ -44,17 +44,17 @@ class Row:
 
 def side_by_side(
     name: str, shape: Shape, peers: Sequence[str], backends: Sequence[str], rounds: int
-) -> Row:
-    model, lr = benchmark_model(name), shape.safe_rate
+) -> StepTimes:
+    model, lr = benchmark_model(name), shape.stable_lr
     X, y = synthetic(model, shape)
     trainers = {backend: make_trainer(backend, model, X, y) for backend in backends}
     start = trainers[backends[0]].initial_theta()
-    task = Task.pose(name, X, y, start)
+    task = Task.load(name, X, y, start)
     runs: Runs = {peer: partial(find_peer(peer)(task), lr) for peer in peers}
     runs |= {backend: partial(trainer.run, start, lr) for backend, trainer in trainers.items()}
     require_same_theta(runs, start)  # which also compiles everything
     runs[READ] = partial(read, X.ravel())
-    return Row(name, shape, interleaved(runs, rounds))
+    return StepTimes(name, shape, interleaved(runs, rounds))
 
 
 def read(numbers: np.ndarray, times: int) -> None:
@@ -71,8 +71,8 @@ def require_same_theta(runs: Runs, start: np.ndarray) -> None:
             raise TrigradError(f"{name} and {first} reach different θs, so no speed is shown.")
 
 
-def conclusions(rows: Sequence[Row], paired: Sequence[str]) -> list[str]:
-    def gains(rows: Sequence[Row], backend: str | None = None) -> str:
+def conclusions(rows: Sequence[StepTimes], paired: Sequence[str]) -> list[str]:
+    def gains(rows: Sequence[StepTimes], backend: str | None = None) -> str:
         mean = geometric_mean(row.gain(backend) for row in rows)
         worst = min(rows, key=lambda row: row.gain(backend))
         return f"geometric mean {mean:.2f}x, least {worst.gain(backend):.2f}x ({worst})"

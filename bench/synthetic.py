@@ -26,8 +26,8 @@ class Shape(NamedTuple):
         return cls(whole_number("rows", rows, 2), whole_number("features", features, 1))
 
     @property
-    def safe_rate(self) -> float:
-        """A rate well under 1/λmax, where λmax of XᵀX/m is about (1 + √(n/m))² for normal X."""
+    def stable_lr(self) -> float:
+        """A learning rate well under 1/λmax. For normal X, λmax of XᵀX/m ≈ (1 + √(n/m))²."""
         return 0.02 / (1 + (self.features / self.rows) ** 0.5) ** 2
 
     def __str__(self) -> str:

@@ -84,7 +84,7 @@ def tenfold_rows(shape: Shape, models: list[str]) -> Iterator[str]:
             runs = {}
             for size, rows in (("small", fewer), ("large", len(X))):
                 trainer = make_trainer(backend, model, X[:rows], None if y is None else y[:rows])
-                runs[size] = partial(trainer.run, trainer.initial_theta(), shape.safe_rate)
+                runs[size] = partial(trainer.run, trainer.initial_theta(), shape.stable_lr)
                 runs[size](1)
             taken = interleaved(runs, SAMPLES)
             growth.append(f"{backend} {taken['large'] / taken['small']:.1f}x")

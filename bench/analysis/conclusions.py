@@ -1,4 +1,4 @@
-"""What the figures say: who wins, when compiling pays, and at what size the winner changes."""
+"""What the figures say: which is fastest, when compiling pays, and at what size that changes."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,30 +6,31 @@ from itertools import pairwise
 from math import log
 from typing import Literal
 
+from ...backends.registry import MODES
 from ..results import Benchmark, Measurement, Workload
 from .intervals import ratio_of
 
-League = Literal["plain", "tuned"]  # the usual loop, or whatever is fastest, torch.compile included
+ModeGroup = Literal["plain", "tuned"]  # "tuned" includes the compiled modes
 Axis = Literal["rows", "features"]
-Field = dict[str, Measurement]  # by label
+Measurements = dict[str, Measurement]  # by label
 
-LEAGUES: tuple[League, ...] = ("plain", "tuned")
-CLEAR = 1.05  # a lead counts only if all of its interval is above this
+MODE_GROUPS: tuple[ModeGroup, ...] = ("plain", "tuned")
+CLEAR = 1.05  # a speed-up counts only if all of its interval is above this
 HAND_DERIVED = "NumPy's speed has a price: its gradient must be derived by hand, for each model."
 
 
 @dataclass(frozen=True)
-class Winner:
+class Ranking:
     fastest: str
     tied: list[str]  # with the fastest
-    runner_up: str
-    lead: float
+    second: str
+    speedup: float
 
     def __str__(self) -> str:
         if self.tied:
             *others, last = self.fastest, *self.tied
             return f"too close to call: {', '.join(others)} and {last}"
-        return f"{self.fastest}, {self.lead:.2f}× the speed of {self.runner_up}"
+        return f"{self.fastest}, {self.speedup:.2f}× the speed of {self.second}"
 
 
 @dataclass(frozen=True)
@@ -61,28 +62,29 @@ class Crossover:
         )
 
 
-def winner(field: Field, league: League) -> Winner | None:
-    """Return the fastest of a league, if two or more of it have a speed."""
-    labels = [label for label in field if label.endswith(" plain") == (league == "plain")]
+def rank(cells: Measurements, modes: ModeGroup) -> Ranking | None:
+    """Rank the cells in a group of modes, if two or more of them have a speed."""
+    labels = [label for label in cells if label.endswith(" plain") == (modes == "plain")]
     if len(labels) < 2:
         return None
-    fastest, *others = sorted(labels, key=lambda label: field[label].step_seconds.value)
-    tied = [label for label in others if not _is_faster(field[fastest], field[label])]
-    return Winner(fastest, tied, others[0], _lead(field, fastest, others[0]))
+    fastest, *others = sorted(labels, key=lambda label: cells[label].step_seconds.value)
+    tied = [label for label in others if not _is_faster(cells[fastest], cells[label])]
+    return Ranking(fastest, tied, others[0], _speedup(cells, fastest, others[0]))
 
 
-def paybacks(field: Field) -> list[Payback]:
-    """For each mode that compiles: how many steps win back its longer start, imports aside."""
+def paybacks(cells: Measurements) -> list[Payback]:
+    """For each mode that compiles: how many steps repay its longer start, imports aside."""
     alternatives = {
         "jax plain": ("numpy plain", "torch plain"),
         "jax tuned": ("numpy tuned", "torch tuned"),
-        "torch compiled": ("torch plain", "torch tuned"),
     }
+    for backend in MODES:
+        alternatives[f"{backend} compiled"] = (f"{backend} plain", f"{backend} tuned")
     found = []
     for label, others in alternatives.items():
-        if label in field and (others := [other for other in others if other in field]):
-            against = min(others, key=lambda other: field[other].step_seconds.value)
-            ours, theirs, steps = field[label], field[against], None
+        if label in cells and (others := [other for other in others if other in cells]):
+            against = min(others, key=lambda other: cells[other].step_seconds.value)
+            ours, theirs, steps = cells[label], cells[against], None
             if _is_faster(ours, theirs):
                 saved = theirs.step_seconds.value - ours.step_seconds.value
                 steps = max((ours.startup_seconds - theirs.startup_seconds) / saved, 0.0)
@@ -91,15 +93,15 @@ def paybacks(field: Field) -> list[Payback]:
 
 
 def crossovers(run: Benchmark) -> list[Crossover]:
-    """Find where one clear winner gives way to another, between two measured sizes."""
-    fields, found = run.measured(), []
+    """Find where the clearly fastest candidate changes, between two measured sizes."""
+    measured, found = run.measured(), []
     for axis in ("rows", "features"):
-        for sizes in series(list(fields), axis):
-            for league in LEAGUES:
-                winners = [(size, winner(fields[size], league)) for size in sizes]
-                clear = [(size, won.fastest) for size, won in winners if won and not won.tied]
+        for sizes in series(list(measured), axis):
+            for modes in MODE_GROUPS:
+                rankings = [(size, rank(measured[size], modes)) for size in sizes]
+                clear = [(size, top.fastest) for size, top in rankings if top and not top.tied]
                 for (small, before), (large, after) in pairwise(clear):
-                    between = {getattr(w, axis): fields[w] for w in sizes if small <= w <= large}
+                    between = {getattr(w, axis): measured[w] for w in sizes if small <= w <= large}
                     if before != after and (size := _crossing(between, before, after)):
                         found.append(Crossover(axis, small, before, after, size))
     return found
@@ -113,13 +115,13 @@ def series(workloads: list[Workload], axis: Axis) -> list[list[Workload]]:
     return [sorted(group) for group in groups.values()]
 
 
-def _crossing(fields: dict[int, Field], before: str, after: str) -> float | None:
+def _crossing(measured: dict[int, Measurements], before: str, after: str) -> float | None:
     """Return the size at which two speeds cross, as straight lines on log-log axes."""
-    both = {size: field for size, field in fields.items() if {before, after} <= set(field)}
-    leads = [(size, log(_lead(field, before, after))) for size, field in both.items()]
-    for (small, ahead), (large, behind) in pairwise(leads):
-        if ahead > 0 >= behind:
-            return small * (large / small) ** (ahead / (ahead - behind))
+    both = {size: cells for size, cells in measured.items() if {before, after} <= set(cells)}
+    log_ratios = [(size, log(_speedup(cells, before, after))) for size, cells in both.items()]
+    for (small, first), (large, last) in pairwise(log_ratios):
+        if first > 0 >= last:
+            return small * (large / small) ** (first / (first - last))
     return None
 
 
@@ -127,8 +129,8 @@ def _is_faster(one: Measurement, other: Measurement) -> bool:
     return ratio_of(other.samples, one.samples).low > CLEAR
 
 
-def _lead(field: Field, one: str, other: str) -> float:
-    return field[other].step_seconds.value / field[one].step_seconds.value
+def _speedup(cells: Measurements, one: str, other: str) -> float:
+    return cells[other].step_seconds.value / cells[one].step_seconds.value
 
 
 def _roughly(number: float) -> str:

@@ -1,7 +1,7 @@
 """Medians and their intervals, by a two-level bootstrap.
 
-A process has its own luck, in where its arrays and threads land, and all of its samples share
-that. So each resample draws processes first, and then samples from within them.
+Where a process's arrays and threads land affects all of its samples alike. So each resample draws
+processes first, and then samples from within them.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Hold one benchmark against an earlier one."""
+"""Compare a benchmark with an earlier one."""
 
 from dataclasses import dataclass
 from math import exp, log, sqrt
@@ -12,9 +12,9 @@ from ...core.support.errors import InputError
 from ..results import Benchmark, Cell, Workload, load_benchmark
 from .intervals import Estimate, ratio_of
 
-Verdict = Literal["slower", "faster", "unchanged", "too noisy to tell", "broken"]
+ChangeVerdict = Literal["slower", "faster", "unchanged", "too noisy to tell", "broken"]
 
-FALSE_ALARMS = 0.05  # the chance that any of the intervals misses, shared out among the cells
+FALSE_ALARMS = 0.05  # the chance that any of the intervals misses, divided among the cells
 TOLERANCE = 0.25
 
 
@@ -22,7 +22,7 @@ TOLERANCE = 0.25
 class Change:
     workload: Workload
     label: str
-    verdict: Verdict
+    verdict: ChangeVerdict
     time_ratio: Estimate | None  # of a step, now over then
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,8 +70,10 @@ def compare_benchmarks(
     pairs = [(before[key], c) for c in new.cells if (key := (c.workload, c.label)) in before]
     comparable = [(a, b) for a, b in pairs if a.measurement and b.status != "skipped"]
     confidence = 1 - FALSE_ALARMS / max(len(comparable), 1)
-    luck = {kind: _luck([*old.cells, *new.cells], parallel=kind) for kind in (False, True)}
-    changes = [_change(a, b, tolerance, confidence, luck) for a, b in comparable]
+    deviations = {
+        kind: _process_deviation([*old.cells, *new.cells], parallel=kind) for kind in (False, True)
+    }
+    changes = [_change(a, b, tolerance, confidence, deviations) for a, b in comparable]
     notes = _differences(old, new)
     if left_out := len(old.cells) + len(new.cells) - len(pairs) - len(changes):
         notes.append(f"Not compared, for want of a speed in one of the runs: {left_out} cell(s).")
@@ -84,17 +86,17 @@ def check_tolerance(tolerance: object) -> None:
 
 
 def _change(
-    old: Cell, new: Cell, tolerance: float, confidence: float, luck: dict[bool, float]
+    old: Cell, new: Cell, tolerance: float, confidence: float, deviations: dict[bool, float]
 ) -> Change:
     then, now = old.measurement, new.measurement
     if not (then and now):
         return Change(new.workload, new.label, "broken", None)
     value, low, high = ratio_of(now.samples, then.samples, confidence)
-    # Two processes can be lucky together, so allow at least the luck that cells like this have.
-    deviation = max(luck[then.is_parallel], luck[now.is_parallel])
+    # Two processes can agree by chance, so allow at least the deviation seen in similar cells.
+    deviation = max(deviations[then.is_parallel], deviations[now.is_parallel])
     error = deviation * sqrt(1 / len(then.samples) + 1 / len(now.samples))
-    reach = exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
-    ratio = Estimate(value, min(low, value / reach), max(high, value * reach))
+    margin = exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
+    ratio = Estimate(value, min(low, value / margin), max(high, value * margin))
     if max(value, 1 / value) <= 1 + tolerance:
         verdict = "unchanged"
     else:
@@ -102,10 +104,10 @@ def _change(
     return Change(new.workload, new.label, verdict, ratio)
 
 
-def _luck(cells: list[Cell], *, parallel: bool) -> float:
+def _process_deviation(cells: list[Cell], *, parallel: bool) -> float:
     """Return how much a cell's processes differ, as a standard deviation of log times.
 
-    Threads that wait for each other vary far more than a lone one, so the two are pooled apart.
+    Threads that wait for each other vary far more than one thread, so the two are pooled apart.
     """
     alike = [m for cell in cells if (m := cell.measurement) and m.is_parallel == parallel]
     logs = [[log(median(taken)) for taken in m.samples] for m in alike if len(m.samples) > 1]

@@ -23,12 +23,12 @@ from ..machine import kernels, peak_bytes
 LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
 
 
-def gentle_rate(problem: Problem, trainer: Trainer) -> float:
-    """Stay well inside the stable rates: nothing here steps back from a rise, as `fit` would."""
+def stable_lr(problem: Problem, trainer: Trainer) -> float:
+    """Return a small learning rate: unlike `fit`, a timed run cannot lower it later."""
     return Rate(problem, trainer, trainer.initial_theta()).value / 16
 
 
-class Trial:
+class CellRunner:
     problem: Problem
     trainer: Trainer
 
@@ -36,7 +36,7 @@ class Trial:
         self._launched = launched
 
     def start(self, backend: bytes, mode: str, problem: str, lr: float | None) -> float:
-        """Import, set up and take a first step, each on its own clock. Return the rate."""
+        """Import, set up and take a first step, timing each. Return the learning rate."""
         trainer_class = find_backend(pickle.loads(backend), mode)
         self._import_seconds, self._kernels = perf_counter() - self._launched, kernels()
         with Path(problem).open("rb") as file:
@@ -49,14 +49,14 @@ class Trial:
         self._start = self.trainer.initial_theta()
         self._first_step_seconds = seconds(lambda: self.trainer.run(self._start.copy(), 0.0, 1))
 
-        self._lr = lr or gentle_rate(self.problem, self.trainer)
+        self._lr = lr or stable_lr(self.problem, self.trainer)
         self._timer = Timer(self._descend)
         return self._lr
 
     def sample(self) -> TimeSample:
         return self._timer.sample()
 
-    def evidence(self, step_seconds: float) -> dict[str, Any]:
+    def figures(self, step_seconds: float) -> dict[str, Any]:
         """Return the fields of a Measurement that are not samples."""
         peak = peak_bytes()
         with self.trainer.settings():
@@ -74,8 +74,8 @@ class Trial:
         }
 
     @np.errstate(all="ignore")
-    def fault(self) -> str | None:
-        """Hold the very trainer that was timed to the reference. Say what is wrong, if anything."""
+    def cross_check(self) -> str | None:
+        """Compare the trainer that was timed with the reference. Return any mismatch."""
         objective, design = self.problem.objective, self.problem.design
         reached, steps = np.asarray(self._reached), self._timer.steps
         if reached.dtype != design.dtype:

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from ..results import Status
+from ..results import CellStatus
 from . import worker
 
 THREAD_LIMITS = (
@@ -25,15 +25,15 @@ THREAD_LIMITS = (
 SPARE_BYTES = 200 * 10**6  # with less than this free, the system is about to kill something
 
 
-class Failed(Exception):
+class CellFailure(Exception):
     """A cell that gets no speed, and why."""
 
-    def __init__(self, status: Status, reason: str) -> None:
-        self.status: Status = status
+    def __init__(self, status: CellStatus, reason: str) -> None:
+        self.status: CellStatus = status
         self.reason = reason
 
 
-class Absent(Failed):
+class Unavailable(CellFailure):
     """A framework or compiler that is missing, and so will be in every other cell too."""
 
 
@@ -75,14 +75,18 @@ class CellProcess:
                 status, answer = self._replies.get(timeout=0.25)
             except Empty:
                 if self._child.poll() is not None:
-                    raise Failed("crashed", self._cause_of_death()) from None
+                    raise CellFailure("crashed", self._cause_of_death()) from None
                 if psutil.virtual_memory().available < SPARE_BYTES:
-                    raise Failed("out of memory", "It was stopped as the memory ran out.") from None
+                    raise CellFailure(
+                        "out of memory", "It was stopped as the memory ran out."
+                    ) from None
                 continue
             if status != "ok":
-                raise (Absent if status == "skipped" else Failed)(status, answer)
+                raise (Unavailable if status == "skipped" else CellFailure)(status, answer)
             return answer
-        raise Failed("timed out", f"No answer in {timeout:g} s. If it is slow, raise the timeout.")
+        raise CellFailure(
+            "timed out", f"No answer in {timeout:g} s. If it is slow, raise the timeout."
+        )
 
     def stop(self) -> None:
         if self._log.closed:

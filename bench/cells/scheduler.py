@@ -1,4 +1,4 @@
-"""A heat: several contenders on one workload, each in a fresh process, sampled in turns."""
+"""Measure the cells of one workload: each in a fresh process, sampled in turns."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,61 +17,62 @@ from ...core.support.memory import require_memory
 from ...core.support.timing import SAMPLES, TimeSample
 from ...core.support.usercode import source_file
 from ...fitting.problem import Problem
-from ..grid import Case, Contender
+from ..grid import Candidate, WorkloadSpec
 from ..results import Cell, Measurement, Workload
-from .process import CellProcess, Failed
+from .process import CellFailure, CellProcess
 
 FRAMEWORK_BYTES = 400 * 10**6
 
 
 @dataclass(eq=False)
-class Entry:
-    """A cell in the making."""
+class PendingCell:
+    """A cell that is still being measured."""
 
     workload: Workload
-    contender: Contender
-    failure: Failed | None = None
+    candidate: Candidate
+    failure: CellFailure | None = None
     lr: float | None = None
     samples: list[list[TimeSample]] = field(default_factory=list)  # by process
-    evidence: dict[str, Any] = field(default_factory=dict)  # empty until it has been cross-checked
+    figures: dict[str, Any] = field(default_factory=dict)  # empty until it has been cross-checked
 
-    def cell(self) -> Cell | None:
+    def result(self) -> Cell | None:
         """Return what is known so far: nothing, until it has failed or passed the cross-check."""
-        who = self.workload, self.contender.name, self.contender.mode
+        identity = self.workload, self.candidate.name, self.candidate.mode
         if self.failure:
-            return Cell(*who, self.failure.status, self.failure.reason)
-        if not self.evidence:
+            return Cell(*identity, self.failure.status, self.failure.reason)
+        if not self.figures:
             return None
         seconds = [[sample.step_seconds for sample in taken] for taken in self.samples]
         cores = median(sample.cores for taken in self.samples for sample in taken)
-        return Cell(*who, "ok", "", Measurement(samples=seconds, cores=cores, **self.evidence))
+        return Cell(*identity, "ok", "", Measurement(samples=seconds, cores=cores, **self.figures))
 
 
-class Track:
-    """Where heats are run: a scratch folder, and the time that any one request may take."""
+class Scheduler:
+    """Starts, samples and stops cells' processes. `timeout` limits each request to one."""
 
     def __init__(self, scratch: Path, timeout: float) -> None:
         self._scratch, self._timeout = scratch, timeout
         self._problem_file = scratch / "problem.pickle"
-        self._running: dict[Entry, CellProcess] = {}
+        self._running: dict[PendingCell, CellProcess] = {}
 
-    def race(self, case: Case, entries: Sequence[Entry]) -> None:
-        """Give each entry one more process: all in one heat, if the memory holds them all."""
+    def measure(self, spec: WorkloadSpec, cells: Sequence[PendingCell]) -> None:
+        """Give each cell one more process, in groups as large as the memory allows."""
         try:
-            at_once = self._lay_out(case.problem())
+            at_once = self._save_problem(spec.problem())
         except (InputError, MemoryError) as error:
-            is_too_large = isinstance(error, MemoryError | TooLarge)
-            for entry in entries:
-                entry.failure = Failed("out of memory" if is_too_large else "skipped", str(error))
+            status = "out of memory" if isinstance(error, MemoryError | TooLarge) else "skipped"
+            for cell in cells:
+                cell.failure = CellFailure(status, str(error))
             return
-        for first in range(0, len(entries), at_once):
+        import_from = _import_folders(spec.model)
+        for first in range(0, len(cells), at_once):
             with ExitStack() as cleanup:
                 self._running = {}
-                self._heat(entries[first : first + at_once], _neighbours(case.model), cleanup)
+                self._measure_group(cells[first : first + at_once], import_from, cleanup)
 
-    def _lay_out(self, problem: Problem) -> int:
+    def _save_problem(self, problem: Problem) -> int:
         """Save the problem for the cells to load. Return how many of them fit in memory."""
-        at_once = _room_for(problem)
+        at_once = _cells_that_fit(problem)
         # The encoder of new rows is left behind, so that no cell has to import pandas.
         problem = replace(problem, data=replace(problem.data, encode=None))
         try:
@@ -84,70 +85,72 @@ class Track:
             ) from error
         return at_once
 
-    def _heat(self, entries: Sequence[Entry], import_from: list[str], cleanup: ExitStack) -> None:
-        for entry in entries:
-            process = CellProcess(entry.workload.threads, self._scratch, import_from)
+    def _measure_group(
+        self, cells: Sequence[PendingCell], import_from: list[str], cleanup: ExitStack
+    ) -> None:
+        for cell in cells:
+            process = CellProcess(cell.workload.threads, self._scratch, import_from)
             cleanup.callback(process.stop)
-            self._running[entry] = process
-            _, mode, backend = entry.contender
-            process.send("start", backend, mode, str(self._problem_file), entry.lr)
-            if not entry.evidence:  # its first start is timed, so it has the machine to itself
-                self._await_start(entry, self._timeout)
-        for entry in [entry for entry in self._running if entry.evidence]:
-            self._await_start(entry, self._timeout * len(entries))
+            self._running[cell] = process
+            _, mode, backend = cell.candidate
+            process.send("start", backend, mode, str(self._problem_file), cell.lr)
+            if not cell.figures:  # its first start is timed, so it has the machine to itself
+                self._await_start(cell, self._timeout)
+        for cell in [cell for cell in self._running if cell.figures]:
+            self._await_start(cell, self._timeout * len(cells))
         samples = self._take_turns()
-        for entry in list(self._running):
-            with self._guarding(entry):
-                self._finish(entry, samples[entry])
-                self._running.pop(entry).stop()
+        for cell in list(self._running):
+            with self._catching_failure(cell):
+                self._finish(cell, samples[cell])
+                self._running.pop(cell).stop()
 
-    def _await_start(self, entry: Entry, timeout: float) -> None:
-        with self._guarding(entry):
-            entry.lr = self._running[entry].receive(timeout)
+    def _await_start(self, cell: PendingCell, timeout: float) -> None:
+        with self._catching_failure(cell):
+            cell.lr = self._running[cell].receive(timeout)
 
-    def _take_turns(self) -> dict[Entry, list[TimeSample]]:
-        """Sample each in turn, so that any drift in the machine falls on all alike."""
-        samples: dict[Entry, list[TimeSample]] = {entry: [] for entry in self._running}
+    def _take_turns(self) -> dict[PendingCell, list[TimeSample]]:
+        """Sample each in turn, so that any drift in the machine affects all alike."""
+        samples: dict[PendingCell, list[TimeSample]] = {cell: [] for cell in self._running}
         for number in range(SAMPLES):
-            for entry in list(self._running)[:: (-1) ** number]:
-                with self._guarding(entry):
-                    samples[entry].append(self._ask(entry, "sample"))
+            for cell in list(self._running)[:: (-1) ** number]:
+                with self._catching_failure(cell):
+                    samples[cell].append(self._ask(cell, "sample"))
         return samples
 
-    def _finish(self, entry: Entry, samples: list[TimeSample]) -> None:
-        evidence = entry.evidence
-        if not evidence:
+    def _finish(self, cell: PendingCell, samples: list[TimeSample]) -> None:
+        figures = cell.figures
+        if not figures:
             # Before the check, whose copy of the data must not count as the backend's memory.
-            evidence = self._ask(entry, "evidence", median(s.step_seconds for s in samples))
-            if fault := self._ask(entry, "fault"):
-                raise Failed("wrong", fault)
-        entry.samples, entry.evidence = [*entry.samples, samples], evidence
+            figures = self._ask(cell, "figures", median(s.step_seconds for s in samples))
+            if mismatch := self._ask(cell, "cross_check"):
+                raise CellFailure("wrong", mismatch)
+        cell.samples, cell.figures = [*cell.samples, samples], figures
 
-    def _ask(self, entry: Entry, method: str, *arguments: object) -> Any:
-        self._running[entry].send(method, *arguments)
-        return self._running[entry].receive(self._timeout)
+    def _ask(self, cell: PendingCell, method: str, *arguments: object) -> Any:
+        self._running[cell].send(method, *arguments)
+        return self._running[cell].receive(self._timeout)
 
     @contextmanager
-    def _guarding(self, entry: Entry) -> Iterator[None]:
-        """A failure ends this entry, and the rest go on."""
+    def _catching_failure(self, cell: PendingCell) -> Iterator[None]:
+        """A failure ends this cell, and the rest go on."""
         try:
             yield
-        except Failed as failure:
-            entry.failure = failure
-            self._running.pop(entry).stop()
+        except CellFailure as failure:
+            cell.failure = failure
+            self._running.pop(cell).stop()
 
 
-def _room_for(problem: Problem) -> int:
+def _cells_that_fit(problem: Problem) -> int:
     """Return how many cells of this problem fit in memory at once, or refuse if none does."""
     design = problem.design
     data = design.features.nbytes + design.rows * design.row_bytes  # as given, and as laid out
     temporaries = 4 * design.rows * (len(problem.start) // design.columns) * design.dtype.itemsize
-    cell = FRAMEWORK_BYTES + data + temporaries
-    require_memory(cell + data, "Timing and checking it", "Use fewer rows, or float32.")
-    return max((psutil.virtual_memory().available - data) // (cell + data // 2), 1)
+    per_cell = FRAMEWORK_BYTES + data + temporaries
+    require_memory(per_cell + data, "Timing and checking it", "Use fewer rows, or float32.")
+    return max((psutil.virtual_memory().available - data) // (per_cell + data // 2), 1)
 
 
-def _neighbours(model: Model) -> list[str]:
+def _import_folders(model: Model) -> list[str]:
     """A model from FILE.py:CLASS may import the modules beside that file."""
     file = source_file(model.loss)
     return [str(Path(file).parent)] if file and model.__module__ not in sys.modules else []

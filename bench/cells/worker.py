@@ -48,13 +48,13 @@ def serve(threads: int) -> NoReturn:
     Thread(target=listen, daemon=True).start()
     launched = perf_counter()
     from ...core.support.timing import wait_until_idle
-    from .measure import Trial
+    from .measure import CellRunner
 
-    trial = Trial(launched)
+    runner = CellRunner(launched)
     while True:
         method, arguments = requests.get()
         try:
-            reply = "ok", getattr(trial, method)(*arguments)
+            reply = "ok", getattr(runner, method)(*arguments)
         except Exception as error:
             reply = _failure(error)
         wait_until_idle()

@@ -7,7 +7,7 @@ run(lr, steps) that descends from the task's start and gives back the finished p
 from collections.abc import Callable
 from importlib import import_module
 
-from .task import Run, Task
+from .task import PeerLoop, Task
 
 PEERS = {
     "numpy-loop": ("numpy_loop", "loop"),
@@ -19,7 +19,7 @@ PEERS = {
 USUAL = {"numpy": "numpy-loop", "torch": "torch-sgd", "jax": "jax-step"}
 
 
-def find_peer(name: str) -> Callable[[Task], Run]:
+def find_peer(name: str) -> Callable[[Task], PeerLoop]:
     """Return a peer, importing its framework only now."""
     module, function = PEERS[name]
     return getattr(import_module(f".{module}", __name__), function)

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from .task import Run, Task
+from .task import PeerLoop, Task
 
 
-def jitted_step(task: Task) -> Run:
+def jitted_step(task: Task) -> PeerLoop:
     """A jitted update, called from a Python loop: the loop of every JAX tutorial."""
     step = jax.jit(partial(_step, LOSSES[task.model]))
 
@@ -24,7 +24,7 @@ def jitted_step(task: Task) -> Run:
     return _in_float64(descend, task)
 
 
-def jitted_loop(task: Task) -> Run:
+def jitted_loop(task: Task) -> PeerLoop:
     """The whole descent as one compiled program."""
     step = partial(_step, LOSSES[task.model])
 
@@ -36,11 +36,11 @@ def jitted_loop(task: Task) -> Run:
 
 
 def _step(loss: Callable[..., Array], parameters: Any, lr: Array, X: Array, y: Any) -> Any:
-    slopes = jax.grad(lambda parameters: loss(X, y, *jax.tree.leaves(parameters)))(parameters)
-    return jax.tree.map(lambda part, slope: part - lr * slope, parameters, slopes)
+    gradients = jax.grad(lambda parameters: loss(X, y, *jax.tree.leaves(parameters)))(parameters)
+    return jax.tree.map(lambda part, gradient: part - lr * gradient, parameters, gradients)
 
 
-def _in_float64(descend: Callable[..., Any], task: Task) -> Run:
+def _in_float64(descend: Callable[..., Any], task: Task) -> PeerLoop:
     start = task.start[0] if len(task.start) == 1 else task.start  # a list is slower to dispatch
     with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
         start, X, y = jax.device_put((start, task.X, task.one_hot().y))

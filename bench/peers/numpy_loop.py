@@ -8,57 +8,61 @@ from typing import Any
 
 import numpy as np
 
-from .task import Run, Task
+from .task import PeerLoop, Task
 
 Parameters = list[np.ndarray]
 
 
-def loop(task: Task) -> Run:
+def loop(task: Task) -> PeerLoop:
     return partial(LOOPS[task.model], task.X, task.one_hot().y, task.start)
 
 
 def linear(X: np.ndarray, y: Any, start: Parameters, lr: float, steps: int) -> Parameters:
-    (w,), rate = start, lr / len(X)
+    (w,), lr_per_row = start, lr / len(X)
     for _ in range(steps):
-        w = w - rate * (X.T @ (X @ w - y))
+        w = w - lr_per_row * (X.T @ (X @ w - y))
     return [w]
 
 
 def logistic(X: np.ndarray, y: Any, start: Parameters, lr: float, steps: int) -> Parameters:
-    (w,), rate = start, lr / len(X)
+    (w,), lr_per_row = start, lr / len(X)
     for _ in range(steps):
         p = 1 / (1 + np.exp(-(X @ w)))
-        w = w - rate * (X.T @ (p - y))
+        w = w - lr_per_row * (X.T @ (p - y))
     return [w]
 
 
 def softmax(X: np.ndarray, Y: Any, start: Parameters, lr: float, steps: int) -> Parameters:
-    (W,), rate = start, lr / len(X)
+    (W,), lr_per_row = start, lr / len(X)
     for _ in range(steps):
         Z = X @ W
         P = np.exp(Z - Z.max(axis=1, keepdims=True))
         P /= P.sum(axis=1, keepdims=True)
-        W = W - rate * (X.T @ (P - Y))
+        W = W - lr_per_row * (X.T @ (P - Y))
     return [W]
 
 
 def mlp(X: np.ndarray, y: Any, start: Parameters, lr: float, steps: int) -> Parameters:
-    (W, b, v), rate = start, lr / len(X)
+    (W, b, v), lr_per_row = start, lr / len(X)
     for _ in range(steps):
         H = np.tanh(X @ W)
         error = H @ v + b - y
         delta = np.outer(error, v) * (1 - H * H)
-        W, b, v = W - rate * (X.T @ delta), b - rate * error.sum(), v - rate * (H.T @ error)
+        W, b, v = (
+            W - lr_per_row * (X.T @ delta),
+            b - lr_per_row * error.sum(),
+            v - lr_per_row * (H.T @ error),
+        )
     return [W, b, v]
 
 
 def kmeans(X: np.ndarray, _: None, start: Parameters, lr: float, steps: int) -> Parameters:
-    (C,), rate = start, lr / len(X)
+    (C,), lr_per_row = start, lr / len(X)
     identity = np.eye(len(C))
     for _step in range(steps):
         nearest = ((C * C).sum(axis=1) / 2 - X @ C.T).argmin(axis=1)
         counts = np.bincount(nearest, minlength=len(C))
-        C = C - rate * (counts[:, None] * C - identity.take(nearest, axis=0).T @ X)
+        C = C - lr_per_row * (counts[:, None] * C - identity.take(nearest, axis=0).T @ X)
     return [C]
 
 
@@ -73,12 +77,12 @@ def gaussian(X: np.ndarray, _: None, start: Parameters, lr: float, steps: int) -
 
 
 def pca(X: np.ndarray, _: None, start: Parameters, lr: float, steps: int) -> Parameters:
-    (E, D), rate = start, lr / len(X)
+    (E, D), lr_per_row = start, lr / len(X)
     for _step in range(steps):
         codes = X @ E  # the residual codes·Dᵀ − X is as large as X, so it is never formed
-        encoder_slope = X.T @ (codes @ (D.T @ D) - X @ D)
-        decoder_slope = D @ (codes.T @ codes) - X.T @ codes
-        E, D = E - rate * encoder_slope, D - rate * decoder_slope
+        encoder_gradient = X.T @ (codes @ (D.T @ D) - X @ D)
+        decoder_gradient = D @ (codes.T @ codes) - X.T @ codes
+        E, D = E - lr_per_row * encoder_gradient, D - lr_per_row * decoder_gradient
     return [E, D]
 
 

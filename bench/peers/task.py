@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Run = Callable[[float, int], Sequence[Any]]
+PeerLoop = Callable[[float, int], Sequence[Any]]
 
 
 class Task(NamedTuple):
@@ -15,7 +15,7 @@ class Task(NamedTuple):
     start: list[np.ndarray]
 
     @classmethod
-    def pose(cls, model: str, X: np.ndarray, y: np.ndarray | None, theta: np.ndarray) -> "Task":
+    def load(cls, model: str, X: np.ndarray, y: np.ndarray | None, theta: np.ndarray) -> "Task":
         """Prepare X as the model needs it, and cut a flat θ into the model's own parameters."""
         X = X.copy() if y is None else np.column_stack([np.ones(len(X)), X])
         if model == "pca":

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .task import Run, Task
+from .task import PeerLoop, Task
 
 
-def sgd(task: Task) -> Run:
+def sgd(task: Task) -> PeerLoop:
     """`zero_grad`, `backward`, `step`: the loop of every PyTorch tutorial."""
     loss, (X, y) = LOSSES[task.model], _tensors(task)
 
@@ -25,7 +25,7 @@ def sgd(task: Task) -> Run:
     return run
 
 
-def compiled(task: Task) -> Run:
+def compiled(task: Task) -> PeerLoop:
     """Forward, backward and update as one graph, which is faster than compiling the loss alone."""
     loss, (X, y) = LOSSES[task.model], _tensors(task)
     gradient = torch.func.grad(lambda parameters, X, y: loss(X, y, *parameters))
@@ -33,14 +33,14 @@ def compiled(task: Task) -> Run:
 
     @torch.compile(fullgraph=True, dynamic=False)
     def step(parameters: list[Tensor], lr: Tensor, X: Tensor, y: Any) -> list[Tensor]:
-        slopes = gradient(parameters, X, y)
-        return [part - lr * slope for part, slope in zip(parameters, slopes, strict=True)]
+        gradients = gradient(parameters, X, y)
+        return [part - lr * gradient for part, gradient in zip(parameters, gradients, strict=True)]
 
     def run(lr: float, steps: int) -> list[Tensor]:
         parameters = [torch.tensor(part) for part in task.start]
-        rate = torch.tensor(lr, dtype=X.dtype)
+        lr_tensor = torch.tensor(lr, dtype=X.dtype)
         for _ in range(steps):
-            parameters = step(parameters, rate, X, y)
+            parameters = step(parameters, lr_tensor, X, y)
         return parameters
 
     return run

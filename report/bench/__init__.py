@@ -48,8 +48,8 @@ def html(result: Result) -> str:
     ]
     cold = {
         workload: svg(cold_against_steady(run, workload), f"Time against steps for {workload}")
-        for workload, field in run.measured().items()
-        if field
+        for workload, measured in run.measured().items()
+        if measured
     }
     return render("bench.html", run=run, say=summary, changes=changes, charts=charts, cold=cold)
 
@@ -76,8 +76,8 @@ def _content(result: Result, path: Path) -> str | bytes:
 def _csv(run: Benchmark) -> str:
     """A row per cell. The raw samples are in the JSON."""
     speeds = ["steps_per_second", "steps_per_second_low", "steps_per_second_high"]
-    evidence = [f.name for f in fields(Measurement) if f.name not in ("samples", "dtype")]
-    names = ["backend", "mode", "status", "reason", *speeds, "rows_per_second", "noisy", *evidence]
+    figures = [f.name for f in fields(Measurement) if f.name not in ("samples", "dtype")]
+    names = ["backend", "mode", "status", "reason", *speeds, "rows_per_second", "noisy", *figures]
     rows = []
     for cell in run.cells:
         values = cell.to_dict()

@@ -22,7 +22,7 @@ _DASHES = {"plain": "--", "compiled": ":"}
 
 def scaling_series(run: Benchmark) -> list[tuple[Axis, list[Workload]]]:
     """Return the workloads of each scaling chart: along the rows, and the features if they vary."""
-    timed = [workload for workload, field in run.measured().items() if field]
+    timed = [workload for workload, measured in run.measured().items() if measured]
     axes: list[Axis] = [a for a in ("rows", "features") if len({getattr(w, a) for w in timed}) > 1]
     return [(axis, sizes) for axis in axes or ["rows"] for sizes in series(timed, axis)]
 
@@ -42,7 +42,7 @@ def headline(run: Benchmark) -> Figure:
     shared = [f"{run.machine.cpu}, {run.machine.cores} cores", shared_settings(run)]
     conditions = "; ".join(filter(None, shared))
     sheet.suptitle(f"Steady speed: higher is faster\n{conditions}", fontsize=10)
-    _add_legend(sheet, run, columns=7 if columns > 3 else 4)
+    _add_legend(sheet, run, columns=8 if columns > 3 else 4)
     return sheet
 
 
@@ -54,14 +54,13 @@ def scaling(run: Benchmark, axis: Axis, sizes: list[Workload]) -> Figure:
 
 
 def cold_against_steady(run: Benchmark, workload: Workload) -> Figure:
-    """Each line starts at its cold time and ends on its steady slope. Crossings are paybacks."""
+    """Each line starts at its cold time and ends at its steady speed. Crossings are paybacks."""
     sheet, axes = panel(height=3.9)
-    field, styles = run.measured()[workload], _styles(run)
-    repaid = max(m.startup_seconds for m in field.values()) / min(
-        m.step_seconds.value for m in field.values()
-    )
+    measured, styles = run.measured()[workload], _styles(run)
+    longest_start = max(m.startup_seconds for m in measured.values())
+    repaid = longest_start / min(m.step_seconds.value for m in measured.values())
     steps = np.geomspace(1, max(30 * repaid, 1000), 40)
-    for label, m in field.items():
+    for label, m in measured.items():
         seconds = m.startup_seconds + steps * m.step_seconds.value
         axes.loglog(steps, seconds, markevery=[0], **styles[label])
     axes.set(xlabel="steps", ylabel="seconds, with set-up and compile")
@@ -71,11 +70,11 @@ def cold_against_steady(run: Benchmark, workload: Workload) -> Figure:
 
 
 def _draw_scaling(axes: Axes, run: Benchmark, axis: Axis, sizes: list[Workload]) -> None:
-    fields, first = run.measured(), sizes[0]
+    measured, first = run.measured(), sizes[0]
     for label, style in _styles(run).items():
-        if timed := [size for size in sizes if label in fields[size]]:
+        if timed := [size for size in sizes if label in measured[size]]:
             value, low, high = np.transpose(
-                [np.multiply(fields[size][label].steps_per_second, size.rows) for size in timed]
+                [np.multiply(measured[size][label].steps_per_second, size.rows) for size in timed]
             )
             places = [getattr(size, axis) for size in timed]
             axes.errorbar(places, value, (value - low, high - value), elinewidth=0.8, **style)

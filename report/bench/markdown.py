@@ -7,14 +7,14 @@ from itertools import groupby
 from ...bench.results import Benchmark
 from ..summary import Grid, Line, Summary
 from ..terminal import plain
-from .summary import LEGEND, conditions, details, findings, speeds, winners
+from .summary import LEGEND, conditions, details, fastest, findings, speeds
 
 START, END = "<!-- trigrad bench: start -->", "<!-- trigrad bench: end -->"
 
 
 def markdown(run: Benchmark, changes: Summary, existing: str = "") -> str:
     """Return the report. If `existing` has the two markers, replace only what is between them."""
-    blocks = _blocks([*conditions(run), *changes, winners(run), *findings(run), speeds(run)])
+    blocks = _blocks([*conditions(run), *changes, fastest(run), *findings(run), speeds(run)])
     blocks += ["<details>\n<summary>Every cell</summary>", _escaped(LEGEND)]
     for workload, cells in run.by_workload().items():
         blocks += [f"**{_escaped(str(workload))}**", *_blocks(details(cells))]

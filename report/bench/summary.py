@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ...bench.analysis.conclusions import HAND_DERIVED, LEAGUES, crossovers, paybacks, winner
+from ...bench.analysis.conclusions import HAND_DERIVED, MODE_GROUPS, crossovers, paybacks, rank
 from ...bench.analysis.regression import BenchmarkComparison, Change
 from ...bench.results import NOISY, Benchmark, Cell, Measurement, Workload
 from ..summary import Grid, Line, Summary, amount, count
@@ -28,27 +28,31 @@ def conditions(run: Benchmark) -> list[Line]:
 
 def details(cells: list[Cell]) -> Summary:
     """Return one workload's figures, its failures and its conclusions."""
-    field = {cell.label: cell.measurement for cell in cells if cell.measurement}
-    rows = [[label, *_figures(m, cells[0].workload)] for label, m in field.items()]
+    measured = {cell.label: cell.measurement for cell in cells if cell.measurement}
+    rows = [[label, *_figures(m, cells[0].workload)] for label, m in measured.items()]
     summary: Summary = [Grid(["backend", *_COLUMNS], rows)] if rows else []
     for cell in cells:
         if not cell.measurement:
             tone = "warning" if cell.status == "skipped" else "bad"
             summary.append(Line("No speed", f"{cell.label}, {cell.status}. {cell.reason}", tone))
-    summary += [Line(name.title(), str(won)) for name in LEAGUES if (won := winner(field, name))]
-    return summary + [Line("" if i else "Compile", str(p)) for i, p in enumerate(paybacks(field))]
+    for modes in MODE_GROUPS:
+        if ranking := rank(measured, modes):
+            summary.append(Line(modes.title(), str(ranking)))
+    for number, payback in enumerate(paybacks(measured)):
+        summary.append(Line("" if number else "Compile", str(payback)))
+    return summary
 
 
-def winners(run: Benchmark) -> Grid:
+def fastest(run: Benchmark) -> Grid:
     rows = [
-        [title(workload, run), *(str(winner(field, league) or "–") for league in LEAGUES)]
-        for workload, field in run.measured().items()
+        [title(workload, run), *(str(rank(measured, modes) or "–") for modes in MODE_GROUPS)]
+        for workload, measured in run.measured().items()
     ]
     return Grid(["workload", "fastest plain loop", "fastest tuned loop"], rows)
 
 
 def speeds(run: Benchmark) -> Grid:
-    """Return steps per second, with a row per workload and a column per contender."""
+    """Return steps per second, with a row per workload and a column per candidate."""
     labels, rows = list(dict.fromkeys(cell.label for cell in run.cells)), []
     for workload, cells in run.by_workload().items():
         shown = {c.label: _speed(c.measurement) if c.measurement else c.status for c in cells}

@@ -14,8 +14,9 @@ import psutil
 import pytest
 
 import trigrad
+from trigrad.backends.registry import MODES
 from trigrad.bench.cells import scheduler
-from trigrad.bench.grid import QUICK, cases, contenders
+from trigrad.bench.grid import QUICK, candidates, workload_specs
 from trigrad.bench.harness import benchmark
 from trigrad.bench.results import load_benchmark
 from trigrad.core.support.timing import TimeSample
@@ -59,6 +60,17 @@ def test_each_framework_keeps_to_one_thread_and_the_dtype():
         assert cell.measurement.cores <= 1.1  # a loaded machine can only lower it
         assert cell.measurement.dtype == "float32"
     assert run.cells[2].measurement.kernels.startswith("XLA")
+
+
+def test_modes_come_from_the_registry_and_only_torch_needs_preparing(monkeypatch):
+    monkeypatch.setitem(MODES, "jax", ("plain", "tuned", "compiled"))
+    measured = []
+    monkeypatch.setattr(
+        scheduler.Scheduler, "measure", lambda _, spec, cells: measured.extend(cells)
+    )
+    benchmark(backends="torch,jax", mode="compiled", **TINY)
+    order = [(cell.candidate.name, cell.workload.rows) for cell in measured]
+    assert order == [("torch", 3), ("torch", 50), ("jax", 50)]
 
 
 def assert_all_end(pids):
@@ -134,7 +146,7 @@ def test_a_workload_too_large_for_memory_is_refused_before_it_is_made():
 
 
 @pytest.mark.parametrize(("room", "turns"), [(2, "ab" + "abbaabbaab"), (1, "a" * 6 + "b" * 6)])
-def test_contenders_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, room, turns):
+def test_candidates_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, room, turns):
     asked, names = [], iter("ab")
 
     class Recording:
@@ -152,10 +164,13 @@ def test_contenders_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
             pass
 
     monkeypatch.setattr(scheduler, "CellProcess", Recording)
-    monkeypatch.setattr(scheduler, "_room_for", lambda _: room)
-    (case,) = cases(QUICK, rows=10)
-    entries = [scheduler.Entry(case.workload, who) for who in contenders("numpy", None, QUICK)]
-    scheduler.Track(tmp_path, 1).race(case, entries)
+    monkeypatch.setattr(scheduler, "_cells_that_fit", lambda _: room)
+    (spec,) = workload_specs(QUICK, rows=10)
+    cells = [
+        scheduler.PendingCell(spec.workload, candidate)
+        for candidate in candidates("numpy", None, QUICK)
+    ]
+    scheduler.Scheduler(tmp_path, 1).measure(spec, cells)
     assert "".join(asked) == turns
 
 
@@ -166,7 +181,7 @@ def test_contenders_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
         ({"rows": []}, "rows is empty"),
         ({"threads": 10**6}, "cores are available"),
         ({"backends": "pytorch"}, "Did you mean 'torch'"),
-        ({"backends": "jax", "mode": "compiled"}, "Only torch"),
+        ({"backends": "numpy", "mode": "compiled"}, "has a compiled mode. Add torch"),
         ({"mode": "fast"}, "no mode 'fast'"),
         ({"dtype": "float16"}, "no dtype"),
         ({"timeout": 0}, "timeout must be"),

@@ -21,7 +21,7 @@ def test_a_peer_reaches_the_same_theta(peer, name, monkeypatch):
     trainer = trigrad.make_trainer("numpy", model, X, y, mode="plain")
     start = trainer.initial_theta()
 
-    parts = peers.find_peer(peer)(peers.Task.pose(name, X, y, start))(0.05, 20)
+    parts = peers.find_peer(peer)(peers.Task.load(name, X, y, start))(0.05, 20)
 
     expected = trainer.run(start, 0.05, 20)
     assert np.abs(expected - start).max() > 0.01
@@ -44,7 +44,7 @@ def test_a_loop_that_goes_elsewhere_gets_no_speed():
 def test_gains_are_geometric_means_and_minima():
     def row(shape, loop, ours):
         times = {"numpy-loop": loop, "jax-loop": 4, "numpy": ours, "jax": 8, "read": 0.8}
-        return speedup.Row("linear", shape, times)
+        return speedup.StepTimes("linear", shape, times)
 
     rows = [row(Shape(47, 2), 1, 2), row(Shape(1000, 10), 8, 2), row(Shape(10**6, 50), 16, 1)]
     assert speedup.conclusions(rows, ["numpy"]) == [
