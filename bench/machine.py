@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_info
 
+from ..core.support.memory import total_memory
 from ..core.support.threads import available_cores
 
 
@@ -22,7 +23,7 @@ def describe_machine() -> dict[str, Any]:
     return {
         "cpu": _from_proc("cpuinfo", "model name") or platform.processor() or platform.machine(),
         "cores": available_cores(),
-        "memory_bytes": psutil.virtual_memory().total,
+        "memory_bytes": total_memory(),
         "system": f"{platform.system()} {platform.machine()}",
         "versions": versions,
     }

@@ -51,7 +51,9 @@ def main() -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"  # this process is ours, and JAX would claim any GPU
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # not every terminal has a θ
+            # A file or pipe gets UTF-8. A terminal keeps its own encoding, which may have no θ.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="trigrad")
     except TrigradError as error:

@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from ...core.support.memory import available_memory
 from ..results import CellStatus
 from . import worker
 
@@ -76,7 +77,7 @@ class CellProcess:
             except Empty:
                 if self._child.poll() is not None:
                     raise CellFailure("crashed", self._cause_of_death()) from None
-                if psutil.virtual_memory().available < SPARE_BYTES:
+                if available_memory() < SPARE_BYTES:
                     raise CellFailure(
                         "out of memory", "It was stopped as the memory ran out."
                     ) from None

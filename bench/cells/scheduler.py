@@ -9,11 +9,10 @@ from statistics import median
 from typing import Any
 
 import cloudpickle
-import psutil
 
 from ...core.model import Model
 from ...core.support.errors import InputError, TooLarge
-from ...core.support.memory import require_memory
+from ...core.support.memory import available_memory, require_memory
 from ...core.support.timing import SAMPLES, TimeSample
 from ...core.support.usercode import source_file
 from ...fitting.problem import Problem
@@ -147,7 +146,7 @@ def _cells_that_fit(problem: Problem) -> int:
     temporaries = 4 * design.rows * (len(problem.start) // design.columns) * design.dtype.itemsize
     per_cell = FRAMEWORK_BYTES + data + temporaries
     require_memory(per_cell + data, "Timing and checking it", "Use fewer rows, or float32.")
-    return max((psutil.virtual_memory().available - data) // (per_cell + data // 2), 1)
+    return max((available_memory() - data) // (per_cell + data // 2), 1)
 
 
 def _import_folders(model: Model) -> list[str]:

@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 class cached_property(functools.cached_property[Value]):
-    """Python 3.11's has one lock for all instances, which could deadlock with `SharedLimit`."""
+    """Python 3.11's has one lock for all instances, which could deadlock with `blas_threads`."""
 
     def __init__(self, func: Callable[[Any], Value]) -> None:
         super().__init__(func)

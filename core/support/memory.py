@@ -6,12 +6,22 @@ from decimal import Decimal
 
 import psutil
 
+from .cgroups import memory_limits
 from .errors import TooLarge
+
+
+def total_memory() -> int:
+    """Return the bytes that the machine has, or that its container may use."""
+    return min([psutil.virtual_memory().total, *(limit.total for limit in memory_limits())])
+
+
+def available_memory() -> int:
+    return min([psutil.virtual_memory().available, *(limit.available for limit in memory_limits())])
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:
     """Raise unless `size` bytes are available."""
-    available = psutil.virtual_memory().available
+    available = available_memory()
     if size > available:
         raise TooLarge(
             f"{what} would need {_gigabytes(size)} of memory, "

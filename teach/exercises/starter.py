@@ -1,12 +1,13 @@
 """`exercise`: write a starter file, and never over anything."""
 
+import os
 import shlex
 from pathlib import Path
 from string import Template
 from textwrap import indent
 
 from ...core.support.errors import InputError
-from ...core.support.files import check_output
+from ...core.support.files import check_output, write_atomically
 from .catalogue import ASSETS, Exercise, exercises, find_exercise
 
 
@@ -16,15 +17,12 @@ def exercise(name: str | int = 1, out: str | Path | None = None) -> Path:
     path = Path(out or f"ex{chosen.number}_{chosen.name.replace('-', '_')}.py")
     if not path.name.isprintable():  # the name goes into a comment, which a line break would end
         raise InputError(f"Cannot write {str(path)!r}: choose a name with no control characters.")
-    text = _starter(chosen, path)
-    try:
-        with check_output(path, [".py"]).open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
+    if os.path.lexists(path):
         raise InputError(
             f"{path} already exists and may hold your work, so it is left as it is. "
             "For a fresh copy, give another name with --out."
-        ) from None
+        )
+    write_atomically(check_output(path, [".py"]), _starter(chosen, path))
     return path
 
 
