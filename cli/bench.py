@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from .flags import Training
 
 _MODEL_FLAGS = ("k", "hidden", "activation", "classify")
-_TABLE_FLAGS = ("target", "header", "sep", "decimal", "skip", "encoding", "sheet", "na")
+_TABLE_FLAGS = ("target", "header", "sep", "decimal", "skip", "encoding", "sheet", "na", "totals")
 FINE, FAILED, INCONCLUSIVE, INTERRUPTED = 0, 1, 3, 130
 
 

@@ -1,8 +1,11 @@
 """`trigrad check`."""
 
-from typing import Annotated
+import inspect
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
+
+from .flags import READING, Training
 
 STATUS = {"correct": 0, "wrong": 1, "inconclusive": 3}
 
@@ -42,20 +45,12 @@ def check(
     vjp: Annotated[
         str | None, Option(metavar="NAME", help="In place of --grad: (x, u) -> uJ.")
     ] = None,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The table's column to predict.")
-    ] = None,
-    features: Annotated[
-        str | None, Option(metavar="LIST", help="The table's columns to learn from.")
-    ] = None,
-    na: Annotated[
-        list[str] | None, Option(metavar="CODE", help="The table's code for a missing value.")
-    ] = None,
     max_calls: Annotated[int | None, Option(help="The most calls of the function.")] = None,
     seed: Annotated[int, Option(help="For random directions and made-up data.")] = 0,
     json: Annotated[
         bool, Option("--json", help="Print the result as JSON, and nothing else.")
     ] = False,
+    **reading: Any,
 ) -> None:
     """Verify a hand-written derivative.
 
@@ -77,7 +72,7 @@ def check(
             args=args,
             bounds=bounds,
             table=table,
-            reading={"target": target, "features": features, "na": na},
+            reading={k: v for k, v in reading.items() if v != getattr(Training, k)},
             wrt=wrt,
             max_calls=max_calls,
             seed=seed,
@@ -87,3 +82,9 @@ def check(
     else:
         console().print(render_check(result))
     raise Exit(STATUS[result.verdict])
+
+
+# Typer sees, in place of **reading, the flags with which `fit` reads a table.
+*_own, _ = inspect.signature(check).parameters.values()
+_shared = [inspect.signature(Training).parameters[name] for name in READING]
+check.__signature__ = inspect.Signature([*_own, *_shared])  # pyright: ignore[reportFunctionMemberAccess]

@@ -13,7 +13,7 @@ from .flags import Training
 
 MODEL_FLAGS = ("model", "k", "hidden", "activation", "classify")
 OTHER_FLAGS = ("target", "features", "scale", "intercept", "l2", "seed")
-OTHER_FLAGS += ("header", "sep", "decimal", "skip", "encoding", "sheet", "na")
+OTHER_FLAGS += ("header", "sep", "decimal", "skip", "encoding", "sheet", "na", "totals")
 
 
 def explain(

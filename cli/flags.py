@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet", "na")
+READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
+READING += ("na", "totals")
 
 
 @dataclass
@@ -83,6 +84,10 @@ class Training:
             help="A code for a missing value, such as -999. Repeatable. "
             "With none, a doubtful -999 or NA is a real value.",
         ),
+    ] = None
+    totals: Annotated[
+        bool | None,
+        Option("--totals/--no-totals", help="Whether rows that may be totals are left out."),
     ] = None
     predict: Annotated[
         str | None,

@@ -21,7 +21,8 @@ from .table import Reading, Table, count, find_column
 from .targets import Target, target_from_column, target_from_values
 
 _IN_MEMORY = "the data"
-_OPTIONS = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet", "na")
+_OPTIONS = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
+_OPTIONS += ("na", "totals")
 
 
 def check_reading(keywords: Mapping[str, Any], also: Iterable[str] = ()) -> None:
@@ -46,6 +47,7 @@ def load_dataset(
     encoding: str | None = None,
     sheet: str | int | None = None,
     na: Any = None,
+    totals: bool | None = None,
 ) -> Dataset:
     """Return the usable rows of X as named numeric columns, with a note on each decision.
 
