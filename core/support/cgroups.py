@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from math import ceil
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 PROCESS = Path("/proc/self")
+_MEMORY_FILES = (
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),  # version 1
+    ("memory.max", "memory.current", ""),  # version 2
+)
 
 
 class MemoryLimit(NamedTuple):
@@ -29,15 +34,20 @@ def cpu_quotas() -> list[int]:
 
 def memory_limits() -> Iterator[MemoryLimit]:
     """Yield each limit that applies to this process, and how much of it is left."""
-    for folder in _folders("memory"):
-        for limit_file, usage_file, prefix in (
-            ("memory.max", "memory.current", ""),  # version 2
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),  # version 1
-        ):
-            match _words(folder / limit_file) + _words(folder / usage_file):
-                case [limit, usage] if limit.isdigit():
-                    used = max(int(usage) - _page_cache(folder, prefix), 0)
-                    yield MemoryLimit(int(limit), max(int(limit) - used, 0))
+    for limit, usage_file, prefix in _limited_groups():
+        used = max(int(_text(usage_file) or 0) - _page_cache(usage_file.parent, prefix), 0)
+        yield MemoryLimit(limit, max(limit - used, 0))
+
+
+@cache
+def _limited_groups() -> list[tuple[int, Path, str]]:
+    """Return each memory limit, with the file of its usage and the prefix of its statistics."""
+    found = []
+    for folder, (limit_file, usage_file, prefix) in product(_folders("memory"), _MEMORY_FILES):
+        limit = _text(folder / limit_file).strip()
+        if limit.isdigit() and int(limit) < 2**62:  # "max" and about 2⁶³ mean that there is none
+            found.append((int(limit), folder / usage_file, prefix))
+    return found
 
 
 def _page_cache(folder: Path, prefix: str) -> int:
@@ -47,7 +57,6 @@ def _page_cache(folder: Path, prefix: str) -> int:
     return sum(int(sizes.get(prefix + name, 0)) for name in ("active_file", "inactive_file"))
 
 
-@cache
 def _folders(controller: str) -> list[Path]:
     """Return the folders of this process's group and of those above it, whose limits also apply."""
     groups = {}  # by controller; version 2 has one group for them all, under the empty name

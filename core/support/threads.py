@@ -95,17 +95,17 @@ class BlasThreads:
     def __init__(self) -> None:
         self._turn = threading.Condition()
         self._holders: set[int] = set()
+        self._workers: set[int] = set()  # threads that work under another's hold
         self._count: int | None = None
         self._found: FoundCounts = []
 
     @contextmanager
     def __call__(self, count: int | None) -> Iterator[None]:
         """Hold `count` threads. None keeps the library's own count, within any CPU quota."""
-        me = threading.get_ident()
-        if me in self._holders:
+        if self._is_held_here():
             yield
             return
-        process_wide, per_thread = _blas_libraries()
+        me, (process_wide, per_thread) = threading.get_ident(), _blas_libraries()
         found_here: FoundCounts = []
         try:
             with self._turn:
@@ -127,13 +127,19 @@ class BlasThreads:
 
     def passed_on(self, work: Callable[[Item], Result]) -> Callable[[Item], Result]:
         """Return `work` for another thread to run under the calling thread's hold, if any."""
-        if threading.get_ident() not in self._holders:
+        if not self._is_held_here():
             return work
-        count = self._count
+        count, (_, per_thread) = self._count, _blas_libraries()
 
         def under_the_hold(item: Item) -> Result:
-            with self(count):
+            me, found_here = threading.get_ident(), []
+            try:
+                self._workers.add(me)
+                _set_counts(per_thread, count, found_here)
                 return work(item)
+            finally:
+                _restore_counts(found_here)
+                self._workers.discard(me)
 
         return under_the_hold
 
@@ -141,8 +147,13 @@ class BlasThreads:
         """Only the forking thread lives on in the child: no other will ever release anything."""
         self._turn = threading.Condition()
         self._holders &= {threading.get_ident()}
+        self._workers.clear()
         if not self._holders:
             _restore_counts(self._found)
+
+    def _is_held_here(self) -> bool:
+        me = threading.get_ident()
+        return me in self._holders or me in self._workers
 
 
 blas_threads = BlasThreads()

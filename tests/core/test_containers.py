@@ -18,7 +18,7 @@ def container(tmp_path, monkeypatch):
     """Return a function that puts this process in control groups, on a machine with 64 cores."""
 
     def forget():
-        cgroups._folders.cache_clear()
+        cgroups._limited_groups.cache_clear()
         cgroups.cpu_quotas.cache_clear()
 
     def enter(groups, mounts, files):
