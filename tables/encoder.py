@@ -12,13 +12,13 @@ from ..core.support.errors import InputError, unknown
 from ..core.support.memory import require_memory
 from .arrays import as_floats, incomplete_rows, view_side_by_side
 from .cells import fold
-from .expressions import Expression
-from .files import read_file
-from .frames import has_names, series_name, table_from_array, table_from_memory, to_array
-from .labels import Labels, read_labels
-from .numerals import Spelling, read_numbers
-from .selection import Selection, columns_of
-from .strays import blank_short_rows
+from .columns.expressions import Expression
+from .columns.labels import Labels, read_labels
+from .columns.numerals import Spelling, read_numbers
+from .columns.selection import Selection, columns_of
+from .rows.non_data import blank_short_rows
+from .sources.files import read_file
+from .sources.frames import has_names, series_name, table_from_array, table_from_memory, to_array
 from .table import Column, Reading, Table, count, match_name
 
 _NEW = "the new data"

@@ -9,16 +9,23 @@ import numpy as np
 
 from ..core.support.errors import InputError, unknown
 from .arrays import as_floats, incomplete_rows
+from .columns.labels import Labels, read_labels
+from .columns.numerals import read_numbers
+from .columns.selection import Features, Selection, select_listed, select_usable
+from .columns.targets import Target, target_from_column, target_from_values
 from .dataset import Dataset
 from .encoder import Encoder
-from .files import read_file
-from .frames import as_matrix, has_names, series_name, table_from_array, table_from_memory, to_array
-from .labels import Labels, read_labels
-from .numerals import read_numbers
-from .selection import Features, Selection, select_listed, select_usable
-from .strays import blank_short_rows
+from .rows.non_data import blank_short_rows
+from .sources.files import read_file
+from .sources.frames import (
+    as_matrix,
+    has_names,
+    series_name,
+    table_from_array,
+    table_from_memory,
+    to_array,
+)
 from .table import Reading, Table, count, find_column
-from .targets import Target, target_from_column, target_from_values
 
 _IN_MEMORY = "the data"
 _OPTIONS = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")

@@ -8,11 +8,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..core.support.errors import InputError
-from ..core.support.memory import require_memory
-from .cells import as_text
+from ...core.support.errors import InputError
+from ...core.support.memory import require_memory
+from ..cells import as_text
+from ..table import Reading, Table
 from .frames import table_from_array
-from .table import Reading, Table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NOT_TABLES = (".json", ".jsonl", ".xml", ".html", ".pkl", ".pickle", ".parquet")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.support.errors import InputError
+from ...core.support.errors import InputError
+from ..table import Column, Table, find_column, match_name
 from .expressions import Expression, parse_expression
 from .labels import read_labels
 from .roles import NUMERIC, USABLE, Role, counts_rows, role_of, sample_of
-from .table import Column, Table, find_column, match_name
 
 Features = str | int | Iterable[str | int]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from simpleeval import InvalidExpression, SimpleEval
 
-from ..core.support.errors import InputError, unknown
-from .table import match_name
+from ...core.support.errors import InputError, unknown
+from ..table import match_name
 
 _UNARY = ("abs", "sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")
 _UNARY += ("floor", "ceil", "sign")

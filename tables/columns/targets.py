@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.support.errors import InputError
-from .frames import has_names, series_name, table_from_memory, to_array
+from ...core.support.errors import InputError
+from ..sources.frames import has_names, series_name, table_from_memory, to_array
+from ..table import Column, Reading, Table, count
 from .labels import read_labels
 from .numerals import read_numbers
 from .roles import NUMERIC, Role, role_of
-from .table import Column, Reading, Table, count
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 import chardet
 import pandas as pd
 
-from ..core.support.errors import InputError
-from .table import Reading, count
+from ...core.support.errors import InputError
+from ..table import Reading, count
 
 _HEAD_BYTES = 2**20
 # Left to choose among all code pages, detectors take "300 €" for Hebrew.

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 
-from ..core.support.errors import InputError
-from .cells import Kind, fold, kind_of
-from .table import Reading
+from ...core.support.errors import InputError
+from ..cells import Kind, fold, kind_of
+from ..table import Reading
 
 SPACES = r"\s+"
 GAPS = r"\s{2,}|\t"  # aligned columns whose labels hold single spaces

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.support.errors import InputError
-from .table import Table
+from ...core.support.errors import InputError
+from ..table import Table
 
 
 def has_names(data: Any) -> bool:

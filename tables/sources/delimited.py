@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.support.errors import InputError
-from .cells import Kind, as_text, kind_of
-from .layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
-from .packed import is_text, may_be_cut_short, packing_for
+from ...core.support.errors import InputError
+from ..cells import Kind, as_text, kind_of
+from ..packed import is_text, may_be_cut_short, packing_for
+from ..rows.layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
+from ..rows.non_data import without_stray_rows
+from ..table import Reading, Table, count
 from .separators import GAPS, SPACES, choose_separator, split_rows
-from .strays import without_stray_rows
-from .table import Reading, Table, count
 from .text import Text, detect_encoding, too_many_cells, unclosed_quote
 
 _COMMON_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A")

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from .cells import MISSING, as_text, fold, tidy
+from ..cells import MISSING, as_text, fold, tidy
 
 
 @dataclass(frozen=True)

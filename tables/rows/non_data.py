@@ -8,11 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from ..core.support.errors import InputError
-from .cells import Kind, as_text, fold, kind_of, parse_numeral
-from .numerals import read_numbers
-from .packed import is_text, unpacked
-from .table import Reading, Table, count, listing
+from ...core.support.errors import InputError
+from ..cells import Kind, as_text, fold, kind_of, parse_numeral
+from ..columns.numerals import read_numbers
+from ..packed import is_text, unpacked
+from ..table import Reading, Table, count, listing
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計):?")
 _MEAN = re.compile(r"(mean|average|avg|median):?")

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from ..core.support.errors import InputError, unknown
-from .cells import as_text
-from .layout import HEAD_ROWS, Row, find_layout
-from .strays import without_stray_rows
-from .table import Reading, Table, match_name
+from ...core.support.errors import InputError, unknown
+from ..cells import as_text
+from ..rows.layout import HEAD_ROWS, Row, find_layout
+from ..rows.non_data import without_stray_rows
+from ..table import Reading, Table, match_name
 
 
 def read_workbook(path: Path, source: str, reading: Reading) -> Table:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..core.support.errors import InputError
-from .cells import Kind, fold, kind_of, parse_numeral
-from .table import Reading, listing
+from ...core.support.errors import InputError
+from ..cells import Kind, fold, kind_of, parse_numeral
+from ..table import Reading, listing
 
 HEAD_ROWS = 300  # the header must stand within these
 HEAD_CELLS = 20_000  # fewer rows of a wide table say as much

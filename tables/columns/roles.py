@@ -6,11 +6,11 @@ from enum import Enum
 
 import numpy as np
 
-from .cells import MISSING, NO_NUMBER, Numeral, as_text, fold, is_date
+from ..cells import MISSING, NO_NUMBER, Numeral, as_text, fold, is_date
+from ..packed import is_packed, unpacked
+from ..table import Column
 from .labels import distinct
 from .numerals import TRUTH, interpret
-from .packed import is_packed, unpacked
-from .table import Column
 
 MAX_LEVELS = 100  # a column with more different labels is free text
 _SAMPLE = 2000

@@ -8,11 +8,11 @@ from numbers import Real
 
 import numpy as np
 
-from ..core.support.errors import InputError
-from .arrays import surely_finite
-from .cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
+from ...core.support.errors import InputError
+from ..arrays import surely_finite
+from ..cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
+from ..table import Column, Reading, Table
 from .labels import distinct
-from .table import Column, Reading, Table
 
 TRUTH = {"false": 0.0, "true": 1.0}
 _MARKS = {".": "point", ",": "comma"}

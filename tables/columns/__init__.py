@@ -1,0 +1,1 @@
+"""Decide what each column means, and read it as numbers or labels."""

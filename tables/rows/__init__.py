@@ -1,0 +1,1 @@
+"""Find the header, and the rows that are not examples."""

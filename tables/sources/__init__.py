@@ -1,0 +1,1 @@
+"""Turn a file, or data in memory, into a Table of cells."""
