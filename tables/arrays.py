@@ -1,4 +1,4 @@
-"""Check and arrange large arrays of numbers without copying them."""
+"""Check and arrange large columns and matrices without copying them."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,12 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..core.support.errors import InputError
+from .cells import as_text
 
 _BLOCK = 2**16  # entries
-
-
-def as_floats(array: np.ndarray) -> np.ndarray:
-    return array if array.dtype in (np.float32, np.float64) else array.astype(float)
 
 
 def view_side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -35,19 +32,29 @@ def surely_finite(array: np.ndarray) -> bool:
         return bool(np.isfinite(array.sum()))
 
 
-def incomplete_rows(X: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:
-    """Return the indices of the rows of a matrix that hold NaN. Refuse inf."""
+def incomplete_rows(X: np.ndarray, names: Sequence[str], source: str) -> np.ndarray | None:
+    """Flag the rows of a matrix that hold NaN, unless none does. Refuse inf."""
     if surely_finite(X):
-        return np.empty(0, int)
-
-    found, step = [], max(1, _BLOCK // X.shape[1])
+        return None
+    incomplete, step = np.empty(len(X), bool), max(1, _BLOCK // X.shape[1])
     for start in range(0, len(X), step):
-        rows = start + np.flatnonzero(~np.isfinite(X[start : start + step]).all(axis=1))
-        if len(infinite := np.argwhere(np.isinf(X[rows]))):
-            row, column = infinite[0]
-            raise InputError(
-                f"{source}, row {rows[row] + 1}, column {names[column]!r}: the value is infinite. "
-                "Correct it, or make it NaN to drop the row."
-            )
-        found.append(rows)
-    return np.concatenate(found)
+        incomplete[start : start + step] = np.isnan(block := X[start : start + step]).any(axis=1)
+        for row, column in np.argwhere(np.isinf(block)):
+            place = f"{source}, row {start + row + 1}, column {names[column]!r}"
+            raise InputError(f"{place}: the value is infinite. Correct it, or make it NaN.")
+    return incomplete
+
+
+def is_text(cells: np.ndarray) -> bool:
+    return cells.dtype.kind in "OS"
+
+
+def is_packed(cells: np.ndarray) -> bool:
+    """Dates are usually left out, so they stay fixed-width bytes until their text is needed."""
+    return cells.dtype.kind == "S"
+
+
+def unpacked(cells: np.ndarray) -> np.ndarray:
+    if not is_packed(cells):
+        return cells
+    return np.array([as_text(cell) or np.nan for cell in cells.tolist()], object)

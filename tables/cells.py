@@ -7,9 +7,12 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-MISSING = frozenset({"", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "<na>", "nat", "\\n"})
-# Among numbers these mean "no value". Among labels, "none" or "-" may well be a category.
-NO_NUMBER = MISSING | {"-", "--", "---", "–", "—", ".", "..", "...", ":", "none", "missing"}
+# In a file's labels, only these spellings are missing: "Na" is sodium, and "Nan" is a name.
+MISSING = {"", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "<NA>", "NaT", "\\N"}
+MISSING |= {"NaN", "nan", "NAN", "NULL", "null", "Null"}
+# Among numbers these mean "no value" too, whatever their letter case.
+NO_NUMBER = {marker.casefold().removesuffix(".") for marker in MISSING}
+NO_NUMBER |= {"-", "--", "---", "–", "—", ".", "..", "...", ":", "none", "missing"}
 NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\$|[£¥€₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł"
@@ -27,7 +30,8 @@ _DIGITS = {  # by decimal mark; 12,34,567 is how India groups
     ",": re.compile(r"(\d*|[1-9]\d{0,2}((\.\d{3})+|([ ']\d{3})+))(,\d+)?"),
 }
 _PLAIN = re.compile(r"-?\d+([.,]\d+)?")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"(jan(uary?)?|feb(ruary?)?|mar(ch)?|apr(il)?|may|ju(n[ei]?|l[iy]?)|aug(ust)?|sept?"
+_MONTH += r"|oct(ober)?|nov|dec|(sept|nov|dec)ember)\.?"
 _WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?"
 _DATE = re.compile(
@@ -87,17 +91,13 @@ def fold(text: str) -> str:
 
 def parse_numeral(text: str) -> Numeral | None:
     match = _NUMERAL.fullmatch(tidy(text).translate(_TO_ASCII))
-    if match is None:
+    if match is None or re.fullmatch(r"[\d.,]+[A-Z]", match[0]):  # 3G and 2D are labels
         return None
     part = match.groupdict("")
     signs = part["bracket"] + part["sign"] + part["late_sign"] + part["trailing_minus"]
-    numeral = Numeral(
-        sign="" if signs in ("", "+") else "-",
-        digits=part["digits"],
-        exponent=part["exponent"].replace("D", "e"),  # Fortran
-        currency=part["before"] or part["after"],
-        unit=part["unit"],
-    )
+    sign = "" if signs in ("", "+") else "-"
+    exponent = part["exponent"].replace("D", "e")  # Fortran
+    numeral = Numeral(sign, part["digits"], exponent, part["before"] or part["after"], part["unit"])
     return numeral if len(signs) <= 1 and (numeral.allows(".") or numeral.allows(",")) else None
 
 

@@ -13,7 +13,7 @@ class Dataset:
 
     X: np.ndarray  # (m, n), finite, float32 or float64, in any memory order
     names: tuple[str, ...]  # one per column of X
-    y: np.ndarray | None  # (m,) finite numbers, booleans or text labels; (m, k) numbers
+    y: np.ndarray | None  # (m,) floats, or classes as booleans, text or objects; (m, k) floats
     target: str | None
     source: str  # what to call the data in a report
     rows: Sequence[int] | np.ndarray  # each row's 1-based place among the table's data rows

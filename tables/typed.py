@@ -24,4 +24,4 @@ def file_or_row(text: str) -> str | Table:
             "commas only between the columns: area=1650,beds=3."
         )
     columns = [np.array([cell], object) for cell in (row.values() if is_named else items)]
-    return Table(f"--predict {text}", columns, list(row) if is_named else None)
+    return Table(f"--predict {text}", columns, list(row) if is_named else None, is_file=True)

@@ -1,19 +1,23 @@
 """Read a column as labels, with one spelling for each."""
 
-from dataclasses import dataclass
-from difflib import get_close_matches
+import re
+from typing import NamedTuple
 
 import numpy as np
 
-from ..cells import MISSING, as_text, fold, tidy
+from ..cells import as_text, fold, tidy
+from ..table import Column
+
+# Letter case matters in a code: one or two letters (mW, A1), or repeated letters (AaBb, Aaa).
+_CODE = re.compile(r"[\W\d_]*([^\W\d_][\W\d_]*){1,2}|(([a-z])\3++)+")
+_SHORT_WORDS = ("no", "ok", "on", "up", "ja", "sí", "sì", "да")
+_CODES_LIKE = {"NA": "[A-Z]{2}|emea|apac|latam", "na": "[a-z]{2}|emea|apac|latam"}
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     levels: list[str]  # in alphabetical order
     codes: np.ndarray  # each row's index into levels, or -1 if it is missing
     counts: np.ndarray  # of each level
-    respelled: dict[str, str]  # the spellings that were merged into another
 
     def levels_in(self, rows: np.ndarray | slice) -> list[str]:
         """Return the levels that occur in the rows that are kept."""
@@ -21,54 +25,50 @@ class Labels:
             return self.levels  # too few rows were dropped to take a whole level with them
         return [self.levels[code] for code in np.unique(self.codes[rows]) if code >= 0]
 
-    def notes(self, name: str) -> list[str]:
-        """Report the spellings that were merged, and labels that look like a slip of the hand."""
-        notes = []
-        if self.respelled:
-            merged = [f"{old!r} as {new!r}" for old, new in self.respelled.items()]
-            notes.append(f"In {name!r}, read {', '.join(merged[:5])}.")
-        counts = dict(zip(self.levels, self.counts, strict=True))
-        common = [level for level in self.levels if counts[level] >= 10][:100]
-        for rare in [level for level in self.levels if counts[level] == 1][:100]:
-            for near in get_close_matches(rare, common, n=1, cutoff=0.8):
-                notes.append(f"In {name!r}, {rare!r} occurs only once. Is it a typo for {near!r}?")
-        return notes[:5]
+
+def label_key(text: str) -> str:
+    """Return a key that is equal for two spellings of one label."""
+    key = fold(text)
+    is_code = _CODE.fullmatch(key) and key not in _SHORT_WORDS
+    return tidy(text).removesuffix(".") if is_code else key
 
 
-def distinct(cells: np.ndarray) -> tuple[list, np.ndarray]:
-    """Return the different cells, and each row's index into them. The last cell is None."""
-    import pandas as pd  # only for text, so that numeric arrays never wait for it
-
-    try:
-        codes, values = pd.factorize(cells)
-    except TypeError:  # cells that are lists or dicts
-        codes, values = pd.factorize(np.array([as_text(cell) for cell in cells], object))
-    codes[codes < 0] = len(values)
-    return [*values.tolist(), None], codes
-
-
-def read_labels(cells: np.ndarray) -> Labels:
-    values, codes = distinct(cells)
-    texts = [tidy(as_text(value)) for value in values]
-    keys = [fold(text) for text in texts]
-    spelling: dict[str, str] = {}
+def read_labels(column: Column) -> Labels:
+    values, codes = column.distinct()
+    is_exact = column.position in column.table.categorical
+    spell, key_of = (str, str) if is_exact else (tidy, label_key)
+    texts = {i: spell(as_text(v)) for i, v in enumerate(values) if not column.is_missing_label(v)}
+    keys = {i: key_of(text) for i, text in texts.items()}
     uses = np.bincount(codes, minlength=len(values))
-    for i in np.argsort(-uses, kind="stable"):
-        if keys[i] not in MISSING:
-            spelling.setdefault(keys[i], texts[i])  # the most common one
-    rank = {key: i for i, key in enumerate(sorted(spelling, key=_order))}
-    ranks = np.array([rank.get(key, -1) for key in keys], np.min_scalar_type(-len(keys) - 1))
-    return Labels(
-        levels=[spelling[key] for key in rank],
-        codes=ranks[codes],
-        counts=np.bincount(ranks + 1, uses, len(rank) + 1)[1:],
-        respelled={
-            text: spelling[key]
-            for text, key in zip(texts, keys, strict=True)
-            if spelling.get(key, text) != text
-        },
-    )
+    commonest = {keys[i]: texts[i] for i in sorted(texts, key=lambda i: (uses[i], -i))}
+    order = sorted(commonest, key=lambda k: (int(k) if k.isdecimal() else np.inf, fold(k), k))
+    rank = {key: i for i, key in enumerate(order)}  # 2 comes before 10
+    ranks = np.full(len(values), -1, np.min_scalar_type(-len(values) - 1))
+    ranks[list(keys)] = [rank[key] for key in keys.values()]
+    if column.table.is_file:
+        _refuse_ambiguous(column, values, codes, keys)
+    merged = {texts[i]: commonest[key] for i, key in keys.items() if texts[i] != commonest[key]}
+    if listed := ", ".join(f"{old!r} as {new!r}" for old, new in list(merged.items())[:5]):
+        column.table.notes.append(f"In {column.name!r}, read {listed}.")
+    counts = np.bincount(ranks + 1, uses, len(rank) + 1)[1:]
+    return Labels([commonest[key] for key in rank], ranks[codes], counts)
 
 
-def _order(key: str) -> tuple[float, str]:
-    return (int(key) if key.isdecimal() else np.inf), key  # 2 before 10
+def _refuse_ambiguous(column: Column, values: list, codes: np.ndarray, keys: dict) -> None:
+    first_seen: dict[str, str] = {}
+    for i, key in keys.items():
+        other = first_seen.setdefault(fold(key), key)
+        if other != key and column.position not in column.table.as_category:
+            raise column.error(
+                codes == i,
+                f"{key!r} and {other!r} may be one label or two. To keep them apart, write "
+                f"'category({column.name})' in --features or --target. Otherwise spell them alike.",
+            )
+    others = [key for key in keys.values() if key not in _SHORT_WORDS]
+    for i, text in ((i, tidy(as_text(v))) for i, v in enumerate(values) if i not in keys):
+        if any(re.fullmatch(_CODES_LIKE.get(text, "(?!)"), other) for other in others):
+            raise column.error(
+                codes == i,
+                f"{text!r} may be a missing value, or a code like the other labels. "
+                f"Pass --na {text} if it is missing, or --na none if it is a label.",
+            )

@@ -2,28 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from enum import Enum
 
 import numpy as np
 
-from ..cells import MISSING, NO_NUMBER, Numeral, as_text, fold, is_date
-from ..packed import is_packed, unpacked
+from ..arrays import is_packed
+from ..cells import NO_NUMBER, Numeral, as_text, fold, is_date
 from ..table import Column
-from .labels import distinct
 from .numerals import TRUTH, interpret
 
 MAX_LEVELS = 100  # a column with more different labels is free text
 _SAMPLE = 2000
 _FEW = 10
 
-_ROW_NUMBER = re.compile(
-    r"(?i:|#|no|nr|idx|index|obs|row ?(names?|num(ber)?)?|unnamed: \d+|(s|sr|sl|serial)\W* ?no)\.?"
+_ID = re.compile(r"(?i:|unnamed: \d+|(.*[ _.])?id([ _]number)?)|.*[a-z](Id|ID)")
+_COUNTER = re.compile(
+    r"(?i:#|nr|idx|index|obs|row ?(names?|num(ber)?)?|((s[rl]?|serial)\W*)?no)\.?"
 )
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id([ _]number)?)|.*[a-z](Id|ID)")
-_DATE_WORD = "date|datum|fecha|datetime|timestamp"  # first or last: not "year to date sales"
-_DATE_NAME = re.compile(rf"(.*[ _])?({_DATE_WORD}|data)|({_DATE_WORD})[ _].*")
-# Spreadsheet days, yyyymmdd, Unix seconds and Unix milliseconds.
-_DATE_RANGES = ((20_000, 60_000), (1900_01_01, 2100_12_31), (5e8, 4e9), (5e11, 4e12))
 
 
 class Role(Enum):
@@ -33,66 +29,67 @@ class Role(Enum):
     BOOLEAN = "it holds true and false"
     CATEGORY = "it holds labels"
     ROW_NUMBER = "it only identifies the rows"
-    DATE_NUMBER = "it holds dates as numbers"
     DATE = "it holds dates or times"
     FREE_TEXT = "it is free text, with too many different values to be a category"
-    SPARSE = "most of its labels are missing"
     EMPTY = "it is empty"
 
 
-USABLE = (Role.NUMBER, Role.BOOLEAN, Role.CATEGORY)
-NUMERIC = (Role.NUMBER, Role.BOOLEAN, Role.ROW_NUMBER, Role.DATE_NUMBER)
+NUMERIC = (Role.NUMBER, Role.BOOLEAN, Role.ROW_NUMBER)
 
 
 def role_of(column: Column) -> Role:
+    if column.position in column.table.categorical:
+        return Role.CATEGORY
     stored = column.table.columns[column.position]
-    if is_packed(stored) and _role_of_text(column, unpacked(sample_of(stored))) is Role.DATE:
+    if is_packed(stored) and np.mean([is_date(as_text(cell)) for cell in _sample(stored)]) > 0.5:
         return Role.DATE
     cells = column.cells
     if cells.dtype == bool:
         return Role.BOOLEAN
     if cells.dtype != object:
-        return _role_of_numbers(column, cells)
-    role = _role_of_text(column, sample_of(cells))
+        if np.isnan(cells[0]) and np.isnan(cells).all():
+            return Role.EMPTY
+        return Role.ROW_NUMBER if _holds_row_numbers(column, cells) else Role.NUMBER
+    role = _role_of_text(column, _sample(cells))
     return _role_of_text(column, cells) if role is Role.EMPTY else role
 
 
-def sample_of(cells: np.ndarray) -> np.ndarray:
+def _sample(cells: np.ndarray) -> np.ndarray:
     """An even step would see only one label of a column that cycles through them."""
     if len(cells) <= _SAMPLE:
         return cells
     return cells[np.unique(np.random.default_rng(0).integers(len(cells), size=_SAMPLE))]
 
 
-def counts_rows(values: np.ndarray) -> bool:
-    return values[0] in (0, 1) and bool((np.diff(values[:_SAMPLE]) == 1).all())
-
-
-def _role_of_numbers(column: Column, values: np.ndarray) -> Role:
-    if np.isnan(values[0]) and np.isnan(values).all():
-        return Role.EMPTY
-    if column.table.header is None:
-        return Role.NUMBER
-    sample = values[:_SAMPLE][np.isfinite(values[:_SAMPLE])]
-    if len(sample) < 2 or (sample % 1).any():
-        return Role.NUMBER
+def is_named_like_id(column: Column) -> bool:
     name = column.name if column.is_named else ""
-    different = len(np.unique(sample)) / len(sample)
-    if _IDENTIFIER.fullmatch(name) and different > 0.9:
-        return Role.ROW_NUMBER
-    dense = different == 1 and (column.position == 0 or counts_rows(sample))
-    if _ROW_NUMBER.fullmatch(name) and dense:
-        return Role.ROW_NUMBER
-    in_range = any(low <= sample.min() and sample.max() <= high for low, high in _DATE_RANGES)
-    return Role.DATE_NUMBER if in_range and _DATE_NAME.fullmatch(fold(name)) else Role.NUMBER
+    return column.table.header is not None and _ID.fullmatch(name) is not None
+
+
+def _holds_row_numbers(column: Column, numbers: Iterable[float]) -> bool:
+    """Both the name and the values must say so. Rows may have been filtered or shuffled."""
+    is_id = is_named_like_id(column)
+    if not is_id and not _COUNTER.fullmatch(column.name):
+        return False
+    values = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, float)
+    values = values[np.isfinite(values)]
+    if len(values) < 2 or (values != np.floor(values)).any() or values.min() < 0:
+        return False
+    if np.mean(np.diff(values) == 1) > 0.5:  # 1, 2, 3, 1, 2, 3 counts something else
+        return bool((is_id or values[0] <= 1) and np.mean(np.diff(values) > 0) > 0.9)
+    steps = np.diff(np.sort(values))
+    # pandas and R save the numbers of a sample of rows under no name.
+    is_sample = column.name.startswith("Unnamed") or not column.is_named
+    is_sample &= values.min() <= values.max() / 10
+    return bool(is_id and steps.all() and (is_sample or np.mean(steps == 1) > 0.5))
 
 
 def _role_of_text(column: Column, cells: np.ndarray) -> Role:
-    values, codes = distinct(cells)
+    values, codes = column.distinct(cells)
     labels, words, units = Counter(), Counter(), {}  # units: the unit of each number, often ""
     for value, rows in zip(values, np.bincount(codes).tolist(), strict=False):
         key, parsed = fold(as_text(value)), interpret(value)
-        if key not in MISSING:
+        if not column.is_missing_label(value):
             labels[key] += rows
         if parsed is None or key in TRUTH:
             words[key] += rows
@@ -100,14 +97,17 @@ def _role_of_text(column: Column, cells: np.ndarray) -> Role:
             units[key] = parsed.unit if isinstance(parsed, Numeral) else ""
 
     rows = labels.total()
-    if not units and words.keys() <= TRUTH.keys():
-        return Role.BOOLEAN if words else Role.EMPTY
+    if not units and not words:  # "None" and "-" are labels where there are no numbers
+        return Role.CATEGORY if labels else Role.EMPTY
+    if not units and (words if column.table.is_file else labels).keys() <= TRUTH.keys():
+        return Role.BOOLEAN
     if 2 * sum(n for word, n in words.items() if is_date(word)) > rows:
         return Role.DATE
     if not words and all(key.isdecimal() for key in units):
         # Row numbers arrive as text too, if the file repeats its header or ends in a total.
-        keys = (fold(as_text(cell)) for cell in cells)
-        return _role_of_numbers(column, np.array([float(key) for key in keys if key in units]))
+        keys = (fold(as_text(cell)) for cell in column.cells)
+        numbers = (float(key) for key in keys if key.isdecimal())
+        return Role.ROW_NUMBER if _holds_row_numbers(column, numbers) else Role.NUMBER
     if _mostly_numbers(units, words, labels):
         return Role.NUMBER
     repeats = 2 * len(labels) <= rows or len(labels) <= min(_FEW, max(rows - 1, 2))

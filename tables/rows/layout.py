@@ -1,222 +1,194 @@
-"""Find the header and the first data row among the opening rows of a file.
+"""Find the header and the first data row among the opening rows of a text file or a sheet.
 
-The evidence is the columns that hold values (numbers or dates): a header has words there,
-and a data row does not. Text files and spreadsheets share this code.
+The evidence is the columns that hold values (numbers or dates): a header has words there.
 """
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+
+import numpy as np
 
 from ...core.support.errors import InputError
 from ..cells import Kind, fold, kind_of, parse_numeral
 from ..table import Reading, listing
 
 HEAD_ROWS = 300  # the header must stand within these
-HEAD_CELLS = 20_000  # fewer rows of a wide table say as much
 
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€£]|°.?|[kcm]?[mg][23]?|\w{1,3}/\w{1,3}|units?|usd|eur|years")
-_FILLED = {Kind.VALUE, Kind.NUMBERLIKE, Kind.WORD}
 
 
-@dataclass(frozen=True)
 class Row:
-    line: int
-    cells: list[str]
+    def __init__(self, line: int, cells: list[str]) -> None:
+        self.line, self.cells = line, cells
+        self.kinds = [kind_of(cell) for cell in cells]
+        self.words = {(j, fold(c)) for j, c in enumerate(cells) if self.kinds[j] is Kind.WORD}
+        self.filled = len(cells) - self.kinds.count(Kind.EMPTY)
+        self.is_comment = any(
+            j == 0 and word.startswith(("#", "%", "//")) for j, word in self.words
+        )
 
-    @cached_property
-    def kinds(self) -> list[Kind]:
-        return [kind_of(cell) for cell in self.cells]
+    def number(self, position: int) -> float:
+        numeral = parse_numeral("".join(self.cells[position : position + 1]))
+        return numeral.value(numeral.shows or ".") if numeral else np.nan
 
-    @cached_property
-    def keys(self) -> list[str]:
-        return [fold(cell) for cell in self.cells]
-
-    @property
-    def filled(self) -> int:
-        return sum(kind is not Kind.EMPTY for kind in self.kinds)
+    def is_units(self) -> bool:
+        return 2 * sum(bool(_UNIT.fullmatch(fold(cell))) for cell in self.cells) > self.filled
 
 
-@dataclass(frozen=True)
 class Layout:
-    header: Row | None
-    body: list[Row]  # the data rows among those examined
-    width: int  # how many cells a data row usually has
-    decimal: str | None  # the decimal mark that their numbers show
-    notes: list[str]
+    """The header, the data rows among those examined (`body`), and their usual `width`."""
 
-
-def find_layout(rows: list[Row], source: str, reading: Reading) -> Layout:
-    rows = [row for row in rows if row.filled and row.line > reading.skip]
-    if not rows:
-        raise InputError(f"{source} is empty. It needs a table with one row per example.")
-    profile = _Profile(rows)
-    header, start = _split(rows, profile, source, reading)
-    if start == len(rows):
-        raise InputError(f"{source} has no data rows below line {rows[-1].line}.")
-
-    notes = []
-    if skipped := [row.line for row in rows[:start] if row is not header]:
-        notes.append(f"Skipped {listing('line', skipped)}: text above the data.")
-    if header is None:
-        notes.append("There is no header, so the columns are called x1, x2, … by position.")
-    body = rows[start:]
-    return Layout(header, body, profile.width, reading.decimal or _decimal_mark(body), notes)
-
-
-class _Profile:
-    """What the data rows look like, and so what any one row is."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
+    def __init__(self, head: list[Row], source: str, reading: Reading) -> None:
+        self.source, self.reading, self.notes = source, reading, []
+        self.rows = rows = [row for row in head if row.filled and row.line > reading.skip]
+        if not rows:
+            raise InputError(f"{source} is empty. It needs a table with one row per example.")
         data = [row for row in rows if {Kind.VALUE, Kind.NUMBERLIKE} & set(row.kinds)] or rows
         lengths = Counter(len(row.cells) for row in data)
         self.width = max(lengths, key=lambda length: (lengths[length], length))
-        tally = Counter((j, kind) for row in data for j, kind in enumerate(row.kinds))
-        self.value_columns = {
-            j
-            for j in range(self.width)
-            if tally[j, Kind.VALUE] + tally[j, Kind.NUMBERLIKE] >= max(tally[j, Kind.WORD], 1)
-        }
         self.usually_filled = sorted(row.filled for row in data)[len(data) // 2]
+        tally = Counter((j, kind) for row in data for j, kind in enumerate(row.kinds))
+        values = [tally[j, Kind.VALUE] + tally[j, Kind.NUMBERLIKE] for j in range(self.width)]
+        self.value_columns = {j for j, n in enumerate(values) if n >= max(tally[j, Kind.WORD], 1)}
 
-    def votes(self, row: Row) -> Counter[Kind]:
+        self.header, start = self._find_header()
+        self.body = rows[start:]
+        if reading.predicting:  # a first row of empty cells is owed an answer too
+            above = rows[start - 1].line if start else reading.skip
+            self.body = [row for row in head if row.line > above and (row.cells or self.width == 1)]
+        if not any(row.cells for row in self.body):
+            raise InputError(f"{source} has no data rows below line {rows[-1].line}.")
+        dashes = {cell.strip() for cell in self.body[0].cells} - {""} == {"-"}
+        if reading.predicting and self.header and dashes:
+            problem = "may be a row of units or of missing values. Delete it, or write NA in it"
+            raise InputError(f"Line {self.body[0].line} of {source} {problem}.")
+        if skipped := [row.line for row in rows[:start] if row is not self.header]:
+            self.notes.append(f"Skipped {listing('line', skipped)}: text above the data.")
+        if self.header is None:
+            self.notes.append(
+                "There is no header, so the columns are called x1, x2, … by position."
+            )
+        # A comma comes first, since a decimal point is understood either way.
+        self.decimal = reading.decimal or next(filter(self._shows_decimal_mark, ",."), None)
+
+    def _find_header(self) -> tuple[Row | None, int]:
+        """Return the header, if there is one, and the index of the first data row."""
+        rows, reading, needed = self.rows, self.reading, self.reading.known_names
+        full = [i for i, row in enumerate(rows) if self._is_full(row)]
+        first_data = next((i for i in full if self._is_plain_data(rows[i])), len(rows))
+        candidates = [i for i in full if i < first_data and self._is_names(rows[i])]
+        known = [i for i in full[:20] if needed and needed <= set(map(fold, rows[i].cells))]
+        top = next((i for i, row in enumerate(rows) if not self._is_title(row)), 0)
+        # The line above may be a header that has too few names.
+        partial = top > 0 and len(rows[top - 1].words) > 1 and not rows[top - 1].is_comment
+
+        def rank(i: int) -> tuple:
+            # Of two like rows, the upper is a title, unless the lower could be data with one typo.
+            row, place = rows[i], i if len(self.value_columns) > 1 else -i
+            return (
+                not row.is_comment,
+                not row.is_units(),
+                len({*map(fold, row.cells)} - {""}),
+                place,
+            )
+
+        if known:
+            at = known[0]
+        elif reading.header is False or (reading.predicting and not self.value_columns):
+            return None, top
+        elif candidates or reading.header:
+            at = max(candidates, key=rank, default=top - partial)
+        else:
+            if not reading.had_header:  # or its names would have been recognised
+                self._refuse_doubtful_start(top, partial)
+            return None, top
+        below = range(at + 1, max(first_data, at + 1))
+        return rows[at], next((i for i in below if not self._extends_header(rows[i])), below.stop)
+
+    def _value_kinds(self, row: Row) -> Counter[Kind]:
         return Counter(kind for j, kind in enumerate(row.kinds) if j in self.value_columns)
 
-    def is_full(self, row: Row) -> bool:
+    def _recurring(self, row: Row) -> set[int]:
+        """Return the columns in which this row's word occurs again, outside a repeated header."""
+        below = [other.words for other in self.rows if other.line > row.line]
+        below = [words for words in below if words != row.words or len(words) < max(2, row.filled)]
+        return {j for words in below for j, _ in words & row.words}
+
+    def _is_full(self, row: Row) -> bool:
         return 2 * row.filled > self.usually_filled
 
-    def is_names(self, row: Row) -> bool:
-        votes = self.votes(row)
-        if self.value_columns and votes[Kind.WORD] <= votes[Kind.VALUE]:
-            return False
-        return votes[Kind.WORD] > 2 or not self.recurs(row)
-
-    def is_data(self, row: Row) -> bool:
+    def _is_names(self, row: Row) -> bool:
         if not self.value_columns:
-            return self.recurs(row)
-        return bool(_FILLED & set(self.votes(row))) and not self.is_names(row)
+            return 2 * len(self._recurring(row)) < len(row.words)
+        kinds = self._value_kinds(row)
+        is_code = 0 < kinds[Kind.WORD] <= 2 and self.value_columns & self._recurring(row)
+        return kinds[Kind.WORD] > kinds[Kind.VALUE] and not is_code
 
-    def recurs(self, row: Row) -> bool:
-        """Tell whether a word of this row is also a label further down its column."""
-        words = {(j, row.keys[j]) for j, kind in enumerate(row.kinds) if kind is Kind.WORD}
-        below = (other for other in self.rows if other.line > row.line and other.keys != row.keys)
-        return any(words.intersection(enumerate(other.keys)) for other in below)
+    def _is_data(self, row: Row) -> bool:
+        filled = self._value_kinds(row).keys() - {Kind.EMPTY, Kind.MISSING}
+        return bool(filled or not self.value_columns) and not self._is_names(row)
 
+    def _is_plain_data(self, row: Row) -> bool:
+        """Tell data from export details such as "Rows:, 365", which mix a word with a value."""
+        return self._is_data(row) and not self._value_kinds(row)[Kind.WORD] and not row.is_comment
 
-def _split(
-    rows: list[Row], profile: _Profile, source: str, reading: Reading
-) -> tuple[Row | None, int]:
-    """Return the header, if there is one, and the index of the first data row."""
-    full = [i for i, row in enumerate(rows) if profile.is_full(row)]
-    first_data = next((i for i in full if _is_plain_data(rows[i], profile)), len(rows))
-    candidates = [i for i in full if i < first_data and profile.is_names(rows[i])]
-    known = [i for i in full[:20] if _has_known_names(rows[i], reading)]
-    untitled = next((i for i, row in enumerate(rows) if not _is_title(row, profile)), 0)
+    def _is_title(self, row: Row) -> bool:
+        if row.is_comment and 0 in self.value_columns:
+            return True
+        if self.reading.predicting and len(row.cells) == self.width:  # it may only lack values
+            return row.kinds[0] is Kind.WORD and 0 in self.value_columns and not self._is_full(row)
+        return not self._is_full(row) and not self._is_data(row)
 
-    if known:
-        at = known[0]
-    elif reading.header is False or (reading.predicting and not profile.value_columns):
-        return None, untitled
-    elif candidates:
-        # Of two like rows, the upper is a title, unless the lower could be data with one typo.
-        order = 1 if len(profile.value_columns) > 1 else -1
-        at = max(candidates, key=lambda i: (*_merit_as_header(rows[i]), order * i))
-    elif reading.header:
-        at = untitled - (untitled > 0 and _has_several_words(rows[untitled - 1]))
-    else:
-        _refuse_doubtful_start(rows, untitled, profile, source)
-        return None, untitled
+    def _extends_header(self, row: Row) -> bool:
+        """Tell whether a row between the header and the data holds units, a rule or more names."""
+        kinds = self._value_kinds(row)
+        is_rule = all(re.fullmatch(r"[-=:]{3,}|", cell.strip()) for cell in row.cells)
+        is_units = kinds[Kind.WORD] > 0 and row.is_units()
+        is_names = kinds[Kind.WORD] > 1 and not self.reading.predicting
+        return not kinds[Kind.VALUE] and (is_rule or is_units or is_names)
 
-    start = at + 1
-    while start < min(first_data, len(rows)) and _continues_header(rows[start], profile):
-        start += 1
-    return rows[at], start
+    def _refuse_doubtful_start(self, top: int, partial: bool) -> None:
+        """Before saying that there is no header, make sure that nothing could be one."""
+        above, row, below = self.rows[top - 1], self.rows[top], self.rows[top + 1 :]
+        columns = zip(*(map(fold, other.cells) for other in [row, *below]), strict=False)
+        is_new = (key not in rest and 2 * len(set(rest)) <= len(rest) for key, *rest in columns)
+        if partial and above.line == row.line - 1:
+            row, reason = above, f"it names only {above.filled} of {self.width} columns"
+        elif self._value_kinds(row)[Kind.WORD] or (not self.value_columns and any(is_new)):
+            reason = "it has words unlike the cells below, but looks like data too"
+        elif _numbers_may_be_names(row, below[:50]):
+            reason = "its numbers are in order like column names, and unlike those below"
+        else:
+            return
+        raise InputError(
+            f"Line {row.line} of {self.source} may or may not be a header: {reason} "
+            f"({', '.join(row.cells[:5])}). Say which with --header or --no-header, "
+            f"or pass --skip {row.line} if it is a title."
+        )
 
-
-def _is_plain_data(row: Row, profile: _Profile) -> bool:
-    """Tell data from export details such as "Rows:, 365", which mix a word with a value."""
-    return profile.is_data(row) and not profile.votes(row)[Kind.WORD] and not _is_comment(row)
-
-
-def _is_comment(row: Row) -> bool:
-    return row.keys[0].startswith(("#", "%", "@", "//")) and row.kinds[0] is Kind.WORD
-
-
-def _is_title(row: Row, profile: _Profile) -> bool:
-    if _is_comment(row) and 0 in profile.value_columns:
-        return True
-    return not profile.is_full(row) and not profile.is_data(row)
+    def _shows_decimal_mark(self, mark: str) -> bool:
+        numerals = (parse_numeral(cell) for row in self.body for cell in row.cells if mark in cell)
+        return any(numeral and numeral.shows == mark for numeral in numerals)
 
 
-def _has_known_names(row: Row, reading: Reading) -> bool:
-    return bool(reading.known_names) and reading.known_names <= set(row.keys)
-
-
-def _is_units(row: Row) -> bool:
-    keys = [key for key in row.keys if key]
-    return 2 * sum(_UNIT.fullmatch(key) is not None for key in keys) > len(keys)
-
-
-def _merit_as_header(row: Row) -> tuple[bool, bool, int]:
-    return not _is_comment(row), not _is_units(row), len(set(row.keys) - {""})
-
-
-def _continues_header(row: Row, profile: _Profile) -> bool:
-    """Tell whether a row between the header and the data holds units or a rule."""
-    votes = profile.votes(row)
-    if votes[Kind.VALUE]:
+def _numbers_may_be_names(first: Row, below: list[Row]) -> bool:
+    """Tell whether the first row could be years, wavelengths, or pandas' 0, 1, 2, …"""
+    columns = [j for j in range(len(first.cells)) if not np.isnan(first.number(j))]
+    names, has_label = np.array([first.number(j) for j in columns]), len(columns) < len(first.cells)
+    if not columns or not below or len(set(np.sign(np.diff(names)))) > 1 or 0 in np.diff(names):
         return False
-    is_rule = all(re.fullmatch(r"[-=:]{3,}|", key) for key in row.keys)
-    return is_rule or votes[Kind.WORD] > 1 or (_is_units(row) and not profile.recurs(row))
+    data = np.array([[row.number(j) for j in columns] for row in below])
 
+    def is_sequence(row: np.ndarray) -> bool:
+        years = len(row) > 1 and all((row >= 1800) & (row <= 2100) & (row == row.round()))
+        return years or (len(row) + has_label > 3 and np.allclose(np.diff(row), row[1] - row[0]))
 
-def _refuse_doubtful_start(rows: list[Row], start: int, profile: _Profile, source: str) -> None:
-    """Before saying that there is no header, make sure that nothing could be one."""
-    first, above = rows[start], rows[start - 1]
-    words = [j for j, kind in enumerate(first.kinds) if kind is Kind.WORD]
-    if start and above.line == first.line - 1 and _has_several_words(above):
-        row, reason = above, f"it names only {above.filled} of {profile.width} columns"
-    elif profile.value_columns.intersection(words):
-        row, reason = first, "it has words above columns of numbers, but looks like data too"
-    elif _counts_columns(first, rows[start + 1 :]):
-        row, reason = first, "its numbers count up like column names"
-    else:
-        return
-    raise InputError(
-        f"Line {row.line} of {source} may or may not be a header: {reason} "
-        f"({', '.join(row.cells[:5])}). Say which with --header or --no-header, "
-        f"or pass --skip {row.line} if it is a title."
+    low, high = np.fmin.reduce(data), np.fmax.reduce(data)
+    is_far = (names < 2 * low - high) | (names > 2 * high - low)
+    is_whole = not any("." in first.cells[j] for j in columns) and all(names == names.round())
+    is_whole &= len(names) + has_label > 2 or [*names] == [0, 1]
+    return bool(
+        (is_sequence(names) and 2 * sum(map(is_sequence, data)) < len(data))
+        or (len(data) > 3 and is_far.mean() > 0.5)
+        or (len(data) > 1 and is_whole and np.mean(data > np.floor(data)) > 0.6)
     )
-
-
-def _has_several_words(row: Row) -> bool:
-    return row.kinds.count(Kind.WORD) > 1 and not _is_comment(row)
-
-
-def _counts_columns(first: Row, below: list[Row]) -> bool:
-    """Tell whether the first row alone reads 0, 1, 2, … (as pandas writes) or 2019, 2020, …"""
-
-    def run(row: Row) -> list[int]:
-        keys = [key for key, kind in zip(row.keys, row.kinds, strict=True) if kind is Kind.VALUE]
-        numbers = [int(key) for key in keys if key.isdecimal()]
-        counts = len(numbers) == len(keys) and all(b == a + 1 for a, b in pairwise(numbers))
-        return numbers if counts else []
-
-    numbers = run(first)
-    if len(numbers) < 2 or not below or any(run(row) for row in below[:2]):
-        return False
-    fractions = all("." in cell for row in below[:20] for cell in row.cells[-2:])
-    from_zero = numbers[0] == 0 and (len(numbers) > 3 or (fractions and len(below) > 1))
-    return from_zero or 1900 <= numbers[0] <= 2100
-
-
-def _decimal_mark(body: list[Row]) -> str | None:
-    """Return a comma if any number shows one: a point is understood either way."""
-    for mark in ",.":
-        numerals = (parse_numeral(cell) for row in body for cell in row.cells if mark in cell)
-        if any(numeral and numeral.shows == mark for numeral in numerals):
-            return mark
-    return None

@@ -1,9 +1,9 @@
 """Read delimited text into a table whose every row has its cells in the right columns."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -13,15 +13,16 @@ import numpy as np
 import pandas as pd
 
 from ...core.support.errors import InputError
-from ..cells import Kind, as_text, kind_of
-from ..packed import is_text, may_be_cut_short, packing_for
-from ..rows.layout import HEAD_CELLS, HEAD_ROWS, Layout, Row, find_layout
-from ..rows.non_data import without_stray_rows
+from ..arrays import is_packed, is_text
+from ..cells import Kind, as_text, is_date, kind_of
+from ..rows.layout import HEAD_ROWS, Layout, Row
+from ..rows.non_data import without_non_data
 from ..table import Reading, Table, count
 from .separators import GAPS, SPACES, choose_separator, split_rows
 from .text import Text, detect_encoding, too_many_cells, unclosed_quote
 
 _COMMON_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A")
+_HEAD_CELLS = 20_000  # fewer rows of a wide table say as much
 _PLAIN_NUMBER = {  # by decimal mark
     ".": re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII),
     ",": re.compile(r"[-+]?(\d+(,\d+)?|,\d+)([eE][-+]?\d+)?", re.ASCII),
@@ -30,61 +31,55 @@ _PLAIN_NUMBER = {  # by decimal mark
 
 
 def read_delimited(content: Path | bytes, source: str, reading: Reading) -> Table:
-    text = Text(content, source, detect_encoding(content, source, reading))
+    text = Text(content, source, detect_encoding(content, source, reading.encoding))
     sep = choose_separator(text.opening, reading)
-    with text.open() as lines:
-        head = list(_head_rows(lines, sep, source, reading))
-    layout = find_layout(head, source, reading)
+    layout = Layout(list(_head_rows(text, sep, reading.skip)), source, reading)
     decimal = layout.decimal or reading.known_decimal
 
-    columns = _parse(text, sep, layout, decimal, reading)
+    columns = _parse(text, sep, layout, decimal)
     lines = _line_numbers(columns, layout, text, sep)
     header = _header_cells(layout, text, sep)
-    table = Table(source, columns, header, lines, decimal, sep, layout.notes)
+    table = Table(source, columns, header, lines, decimal, sep, layout.notes, reading, is_file=True)
+    table.short_lines = partial(_short_lines, text, sep, layout.width)
     if text.encoding == "cp1252" and reading.encoding is None:
         table.notes.append("Read as Western Windows text; if names look wrong, pass --encoding.")
 
-    table = without_stray_rows(table, reading)
-    table.short_lines = partial(_short_lines, text, sep, layout.width)
-    _fit_header(table, layout, sep)
-    return table
+    return _fit_header(without_non_data(table), layout, sep)
 
 
-def _head_rows(lines: io.TextIOWrapper, sep: str, source: str, reading: Reading) -> Iterator[Row]:
+def _head_rows(text: Text, sep: str, skip: int) -> Iterator[Row]:
     line = rows = cells_seen = 0
-    try:
-        for line, cells in split_rows(lines, sep):
-            yield Row(line, cells)
-            if line > reading.skip and any(cells):
-                rows, cells_seen = rows + 1, cells_seen + len(cells)
-            if rows >= HEAD_ROWS or (rows >= 10 and cells_seen > HEAD_CELLS):
-                return
-    except csv.Error:
-        raise InputError(
-            f"{source}, line {line + 1}: a cell never ends. Look for an unclosed quotation mark."
-        ) from None
+    with text.open() as lines:
+        try:
+            for line, cells in split_rows(lines, sep):
+                yield Row(line, cells)
+                if line > skip and any(cells):
+                    rows, cells_seen = rows + 1, cells_seen + len(cells)
+                if rows >= HEAD_ROWS or (rows >= 10 and cells_seen > _HEAD_CELLS):
+                    return
+        except csv.Error:  # a cell that never ends
+            raise unclosed_quote(text.source, line + 1) from None
 
 
-def _parse(
-    text: Text, sep: str, layout: Layout, decimal: str | None, reading: Reading
-) -> list[np.ndarray]:
+def _parse(text: Text, sep: str, layout: Layout, decimal: str | None) -> list[np.ndarray]:
     """Return floats for the columns of plain numbers, and the text of all the others."""
     width = max(len(row.cells) for row in [*layout.body, layout.header] if row)
-    # A row of "NA" is owed a prediction and an empty row is not, so then they must differ.
-    missing = ("",) if reading.predicting else _COMMON_MISSING
+    # Among new rows "NA" may be a label that training saw, even beside labels that are numbers.
+    missing = ("",) if layout.reading.predicting else _COMMON_MISSING
     # Between semicolons either mark may group thousands, so "1.200" needs a closer look.
     plain = _PLAIN_NUMBER[decimal or (None if sep == ";" else ".")]
     cells = [(j, cell) for row in layout.body for j, cell in enumerate(row.cells)]
     texts = {j for j, cell in cells if cell not in missing and not plain.fullmatch(cell.strip())}
+    # A column that opens with nothing but "NA" may hold labels.
+    texts |= {j for j, cell in cells if cell} - {j for j, cell in cells if cell not in missing}
     dtype: Any = {j: object if j in texts else float for j in range(width)}
     simple = sep != GAPS and sep.isascii()
     if not texts and not any(cell in missing for _, cell in cells):
         dtype = float  # pandas then fills one matrix, which can serve as X without a copy
     for j in texts if simple else ():
-        filled = [
-            row.cells[j] for row in layout.body if row.cells[j:] and row.cells[j] not in missing
-        ]
-        dtype[j] = packing_for(filled) or object
+        filled = [cell for column, cell in cells if column == j and cell not in missing]
+        if filled and all(map(is_date, filled)):  # a string for each would add half to the time
+            dtype[j] = f"S{max(map(len, filled)) + 8}"
 
     read = partial(
         text.read_csv,
@@ -95,12 +90,13 @@ def _parse(
         skip_blank_lines=False,  # so that rows keep step with line numbers
         skipinitialspace=any(f"{sep} " in line for line in text.opening),  # a third slower
         decimal=decimal or ".",
-        na_values=missing,
+        na_values={j: ("",) if j in texts else missing for j in range(width)},
         keep_default_na=False,
     )
     try:
         columns = _arrays(read(dtype=dtype))
-        if not any(map(may_be_cut_short, columns)):
+        # A packed cell that fills its whole width may have been cut short.
+        if not any(is_packed(c) and c[:, None].view(np.uint8)[:, -1].any() for c in columns):
             return columns
     except InputError:
         raise
@@ -124,10 +120,9 @@ def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: st
     texts = [[as_text(cell) for cell in cells] for cells in columns if is_text(cells)]
     for cells in texts:
         lines[1:] += np.cumsum([cell.count("\n") for cell in cells[:-1]], dtype=int)
-    for cells in texts:
-        for line, cell in zip(lines.tolist(), cells, strict=True):
-            if "\n" in cell and _holds_rows(cell, layout.width, sep):
-                raise unclosed_quote(text.source, line)
+    for row, cell in (pair for cells in texts for pair in enumerate(cells)):
+        if "\n" in cell and _holds_rows(cell, layout.width, sep):
+            raise unclosed_quote(text.source, lines[row])
     return lines
 
 
@@ -162,32 +157,29 @@ def _short_lines(text: Text, sep: str, width: int, numbers: np.ndarray) -> list[
     wanted = np.zeros(numbers[-1], bool)
     wanted[numbers - 1] = True
     with text.open() as lines:
-        return [
-            number
-            for number, line in zip(numbers, compress(lines, wanted.tobytes()), strict=False)
-            if line.count('"') % 2 == 0 and len(next(split_rows([line], sep))[1]) < width
-        ]
+        chosen = zip(numbers, compress(lines, wanted.tobytes()), strict=False)
+        whole = ((n, line) for n, line in chosen if line.count('"') % 2 == 0)
+        return [n for n, line in whole if len(next(split_rows([line], sep))[1]) < width]
 
 
-def _fit_header(table: Table, layout: Layout, sep: str) -> None:
+def _fit_header(table: Table, layout: Layout, sep: str) -> Table:
     """Give the table as many names as columns, or refuse the row that has too many cells."""
     assert table.lines is not None
     header = None if table.header is None else list(table.header)
     if header and len(header) == layout.width - 1 and _has_row_names(table, layout.width, sep):
         header.insert(0, "")
     width = len(header) if header else layout.width
-    # Where every row ends in a separator, one cell too many slides into that empty margin.
+    # Where every row ends in a separator, one cell too many slides into that empty last column.
     ends = [row.cells[-1].strip() for row in layout.body if len(row.cells) == layout.width]
-    if not any(ends) and not (header and header[-1].strip()):
-        for row in layout.body:
-            if any(cell.strip() for cell in row.cells[layout.width - 1 :]):
-                raise too_many_cells(table.source, row.line, len(row.cells), layout.width)
+    for row in () if any(ends) or (header and header[-1].strip()) else layout.body:
+        if any(cell.strip() for cell in row.cells[layout.width - 1 :]):
+            raise too_many_cells(table.source, row.line, len(row.cells), layout.width)
     for position in reversed(range(width, len(table.columns))):
         cells = table.columns[position]
         for row in np.flatnonzero(~pd.isna(cells)):
             if as_text(cells[row]).strip():
                 raise too_many_cells(table.source, table.lines[row], position + 1, width)
-    table.header, table.columns = header, table.columns[:width]
+    return replace(table, header=header, columns=table.columns[:width])
 
 
 def _has_row_names(table: Table, width: int, sep: str) -> bool:

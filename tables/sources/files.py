@@ -2,20 +2,23 @@
 
 import sys
 import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from ...core.support.errors import InputError
+from ...core.support.errors import InputError, TooLarge
 from ...core.support.memory import require_memory
 from ..cells import as_text
-from ..table import Reading, Table
-from .frames import table_from_array
+from ..table import CONVERT, Reading, Table
+from .frames import matrix_or_table, table_from_columns
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_NOT_TABLES = (".json", ".jsonl", ".xml", ".html", ".pkl", ".pickle", ".parquet")
+_OTHER_FORMATS = (".arff", ".json", ".jsonl", ".ndjson", ".xml", ".html", ".pkl", ".pickle")
+_OTHER_FORMATS += (".parquet", ".feather", ".gz", ".bz2", ".xz", ".zst", ".zip", ".7z", ".tar")
 
 
 def read_file(name: str | PathLike, reading: Reading) -> Table:
@@ -24,27 +27,24 @@ def read_file(name: str | PathLike, reading: Reading) -> Table:
     given = Path(name)
     source, path = "standard input" if str(given) == "-" else str(given), given.expanduser()
     suffix = path.suffix.lower()
-    if suffix in _NOT_TABLES:
-        raise InputError(f"Cannot read {source}: save the table as CSV, .xlsx, .npy or .npz.")
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"Cannot read {source}: it is a {suffix} file. {CONVERT}")
     try:
         content = _content(path)
         if suffix in (".npy", ".npz"):
-            return _read_numpy(path, source)
+            return replace(_read_numpy(path, source, reading), is_file=True)
         # These readers are imported late, so that fitting an array never waits for pandas.
         if suffix in _WORKBOOKS:
             from .workbooks import read_workbook
 
-            table = read_workbook(path, source, reading)
-        else:
-            from .delimited import read_delimited
+            return _without_empty_columns(read_workbook(path, source, reading))
+        from .delimited import read_delimited
 
-            table = read_delimited(content, source, reading)
+        return _without_empty_columns(read_delimited(content, source, reading))
     except FileNotFoundError:
         raise InputError(f"There is no file {source}. Check its name and folder.") from None
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
-    _trim_margin(table)
-    return table
 
 
 def _content(path: Path) -> Path | bytes:
@@ -59,46 +59,44 @@ def _content(path: Path) -> Path | bytes:
     return path
 
 
-def _trim_margin(table: Table) -> None:
+def _without_empty_columns(table: Table) -> Table:
     """Drop nameless columns on the right that hold nothing, or only a few remarks."""
     while len(table.columns) > 1 and not table.all_columns()[-1].is_named:
         cells = table.columns[-1]
-        if 2 * sum(bool(as_text(cell).strip()) for cell in cells[:100]) >= len(cells[:100]):
-            return
-        if any(as_text(cell).strip() for cell in cells[cells == cells]):
-            if table.header is None:
-                return
+        is_full = 2 * sum(bool(as_text(cell).strip()) for cell in cells[:100]) >= len(cells[:100])
+        if is_full or any(as_text(cell).strip() for cell in cells[cells == cells]):
+            if is_full or table.header is None:
+                break
             table.notes.append(f"Left out column {len(table.columns)}: nameless and mostly empty.")
-        table.columns.pop()
-        table.header = table.header and table.header[:-1]
+        table.columns, table.header = table.columns[:-1], table.header and table.header[:-1]
+    return table
 
 
-def _read_numpy(path: Path, source: str) -> Table:
+def _read_numpy(path: Path, source: str, reading: Reading) -> Table:
     try:
         with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                return table_from_array(loaded, source)
-            arrays = {name: np.asarray(loaded[name]) for name in loaded.files}
-    except InputError:
-        raise
-    except (ValueError, EOFError, MemoryError, BadZipFile, zlib.error):
+            data = np.load(file, allow_pickle=False)
+            if not isinstance(data, np.ndarray):
+                size = sum(member.file_size for member in data.zip.infolist())
+                require_memory(2 * size, f"Reading {source}", "Use a sample of its rows.")
+                data = list(_archive_columns(data))
+    except (TooLarge, MemoryError):
+        raise TooLarge(f"{source} does not fit in memory. Use a sample of its rows.") from None
+    except (ValueError, EOFError, BadZipFile, zlib.error):
         raise InputError(
             f"{source} is damaged, or holds pickled objects, which are never loaded. "
             "Save arrays of numbers or strings with numpy.save or numpy.savez."
         ) from None
-    return _table_from_archive(arrays, source)
+    if isinstance(data, list):
+        return table_from_columns(data, source, reading)
+    return matrix_or_table(data, source, reading)[1]
 
 
-def _table_from_archive(arrays: dict[str, np.ndarray], source: str) -> Table:
-    """Put the arrays side by side, with the one that looks like the target last."""
-    if len({array.shape[:1] for array in arrays.values()}) != 1:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items()) or "nothing"
-        raise InputError(f"{source} holds {shapes}. Save only arrays with one row per example.")
-    columns, header = [], []
-    for name in sorted(arrays, key=lambda name: name.lower() in ("y", "target", "labels")):
-        part = table_from_array(arrays[name], f"{source} ({name})").columns
-        columns += part
-        stem = "x" if name == "X" else name
-        header += [name] if len(part) == 1 else [f"{stem}{j + 1}" for j in range(len(part))]
-    return Table(source, columns, header)
+def _archive_columns(archive: Mapping[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    """Put the arrays side by side, with the one that is named like a target last."""
+    for name in sorted(archive, key=lambda name: name.lower() in ("y", "target", "labels")):
+        array, stem = np.asarray(archive[name]), "x" if name == "X" else name
+        if array.ndim == 2 and array.shape[1] > 1:
+            yield from ((f"{stem}{j}", column) for j, column in enumerate(array.T, 1))
+        else:
+            yield name, array

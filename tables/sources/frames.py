@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.support.errors import InputError
-from ..table import Table
+from ..table import Reading, Table
 
 
 def has_names(data: Any) -> bool:
@@ -18,41 +18,47 @@ def has_names(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(type(data), "columns")
 
 
-def table_from_memory(data: Any, source: str) -> Table:
-    if not has_names(data) or isinstance(data, np.ndarray):
-        table = table_from_array(to_array(data, source), source)
-        if name := series_name(data):
-            table.header = [name]
-        return table
-    if isinstance(data, list | tuple):
-        names = dict.fromkeys(name for row in data for name in row)
-        data = {name: [row.get(name) for row in data] for name in names}
-    if hasattr(type(data), "collect"):  # a lazy polars frame
-        data = data.collect()
-    if hasattr(data, "items"):
-        return _table_from_columns(data.items(), source)
-    names = getattr(data, "column_names", data.columns)  # pyarrow, polars
-    return _table_from_columns(((name, data[name]) for name in names), source)
+def _is_categorical(data: Any) -> bool:
+    """Tell whether pandas, polars or Arrow declares these values to be categories."""
+    kind = getattr(data, "dtype", getattr(data, "type", ""))
+    return str(kind).lower().startswith(("categor", "enum", "dictionary"))
 
 
 def series_name(data: Any) -> str | None:
-    name = getattr(data, "name", None)
-    return name if isinstance(name, str) and name else None
+    return name if isinstance(name := getattr(data, "name", None), str) and name else None
 
 
-def table_from_array(array: np.ndarray, source: str) -> Table:
-    if array.dtype.names:
-        return _table_from_columns(((name, array[name]) for name in array.dtype.names), source)
-    return Table(source, [_cells(column) for column in as_matrix(array, source).T])
-
-
-def as_matrix(array: np.ndarray, source: str) -> np.ndarray:
+def matrix_or_table(data: Any, source: str, reading: Reading) -> tuple[np.ndarray | None, Table]:
+    """Return the data as a table and, if it is a bare array of numbers, as an uncopied matrix."""
+    if has_names(data) or series_name(data) or _is_categorical(data):
+        return None, table_from_columns(_named_columns(data), source, reading)
+    array = to_array(data, source)
     if array.ndim not in (1, 2) or array.size == 0:
         raise InputError(
             f"The shape of {source} is {array.shape}. "
             "It needs one row per example and one column per feature, and at least one of each."
         )
-    return array[:, None] if array.ndim == 1 else array
+    array = array[:, None] if array.ndim == 1 else array
+    if array.dtype.kind not in "biuf" or reading.na:
+        return None, Table(source, [_cells(column) for column in array.T], reading=reading)
+    matrix = array if array.dtype in (np.float32, np.float64) else array.astype(float)
+    return matrix, Table(
+        source, list((array if array.dtype == bool else matrix).T), reading=reading
+    )
+
+
+def _named_columns(data: Any) -> Iterable[tuple[Any, Any]]:
+    if not has_names(data):
+        return [(series_name(data) or 0, data)]
+    if isinstance(data, list | tuple):
+        names = dict.fromkeys(name for row in data for name in row)
+        return ((name, [row.get(name) for row in data]) for name in names)
+    if hasattr(type(data), "collect"):  # a lazy polars frame
+        data = data.collect()
+    if hasattr(data, "items"):
+        return data.items()
+    names = getattr(getattr(data, "dtype", None), "names", None)  # NumPy; then Arrow and polars
+    return ((name, data[name]) for name in names or getattr(data, "column_names", data.columns))
 
 
 def to_array(data: Any, source: str) -> np.ndarray:
@@ -78,40 +84,38 @@ def to_array(data: Any, source: str) -> np.ndarray:
     if array.dtype.kind == "c":
         raise InputError(f"There are complex numbers in {source}. Pass their real parts.")
     if array.ndim == 0 and array.dtype == object and data is not None:
-        raise InputError(
-            f"Cannot use a {type(data).__name__} as {source}. "
-            "Pass a path, a data frame, a dict of columns, a list or an array."
-        )
+        usable = "a path, a data frame, a dict of columns, a list or an array"
+        raise InputError(f"Cannot use a {type(data).__name__} as {source}. Pass {usable}.")
     return array
 
 
-def _table_from_columns(items: Iterable[tuple[Any, Any]], source: str) -> Table:
+def table_from_columns(items: Iterable[tuple[Any, Any]], source: str, reading: Reading) -> Table:
     labels, columns, categorical = [], [], set()
     for label, values in items:
         array = np.atleast_1d(to_array(values, f"column {label!r}"))
         if array.size != len(array):
             raise InputError(f"Column {label!r} has shape {array.shape}. Give one value per row.")
         if columns and len(array) != len(columns[0]):
+            lengths = f"{labels[0]!r} and {label!r} differ in length"
             raise InputError(
-                f"Columns {labels[0]!r} and {label!r} differ in length "
-                f"({len(columns[0])} and {len(array)}). Give one value per row."
+                f"Columns {lengths} ({len(columns[0])}, {len(array)}). Make them equal."
             )
-        if str(getattr(values, "dtype", "")) == "category":
+        if declared := _is_categorical(values):
             categorical.add(len(columns))
         labels.append(label)
-        columns.append(_cells(array.reshape(-1)))
+        columns.append(array.astype(object) if declared else _cells(array.reshape(-1)))
     numbered = labels == list(range(len(labels)))  # pandas' default labels are no names
     header = None if numbered else [str(label) for label in labels]
-    return Table(source, columns, header, categorical=categorical)
+    return Table(source, columns, header, reading=reading, categorical=categorical)
 
 
 def _cells(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "iuf":
         return values.astype(float, copy=False)
-    if values.dtype.kind == "b":
-        return values
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "s")
     if values.dtype.kind == "S":
         values = np.strings.decode(values, errors="backslashreplace")
-    return (values.astype(str) if values.dtype.kind == "M" else values).astype(object, copy=False)
+    if values.dtype.kind == "M":
+        return np.where(np.isnat(values), np.nan, values.astype(str).astype(object))
+    return values if values.dtype == bool else values.astype(object, copy=False)

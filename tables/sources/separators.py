@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 
 from ...core.support.errors import InputError
-from ..cells import Kind, fold, kind_of
+from ..cells import Kind, fold, kind_of, parse_numeral
 from ..table import Reading
 
 SPACES = r"\s+"
@@ -36,25 +36,32 @@ def choose_separator(opening: list[str], reading: Reading) -> str:
         return sep
     if declared := re.match(r'"?sep=(.)"?$', "".join(opening[:1])):  # Excel's convention
         return declared[1]
-    lines = _sample(opening[reading.skip :])
+    lines = opening[reading.skip :][:300]  # enough to reach well past a long preamble
+    lines = lines if sum(map(len, lines)) < 30_000 else lines[:100]
     if lines and reading.known_names == {fold(lines[0].strip().strip('"'))}:
         return NONE  # "area\n52,5" is one column, when area is the one that we need
-    scores = {sep: _plausibility(lines, sep) for sep in _CANDIDATES if _occurs(sep, lines)}
+    if reading.predicting and len(reading.known_names) == 1:
+        _refuse_split_numbers(lines, reading)
+    sample = "".join(line.strip("\r\n ") for line in lines)
+    present = [s for s in _CANDIDATES if (re.search(s, sample) if len(s) > 1 else s in sample)]
+    scores = {sep: _plausibility(lines, sep) for sep in present}
     best = max(scores, key=scores.__getitem__, default=NONE)
     return best if scores.get(best) else NONE
 
 
-def _sample(lines: list[str]) -> list[str]:
-    """Return enough lines to reach well past a long preamble, unless they are very long."""
-    return lines[: 300 if sum(map(len, lines[:300])) < 30_000 else 100]
-
-
-def _occurs(sep: str, lines: list[str]) -> bool:
-    return any(re.search(sep, line.strip()) if len(sep) > 1 else sep in line for line in lines)
+def _refuse_split_numbers(lines: list[str], reading: Reading) -> None:
+    """New rows may bring unused columns, so 1,650 could be one number or two."""
+    numerals = [parse_numeral(line) for line in lines if line.strip()]
+    split = [n for n in numerals if n and "," in n.digits]
+    if split and all(numerals) and (reading.had_header or all(n.allows(".") for n in split)):
+        raise InputError(
+            f"In the rows to predict, {split[0].digits} may be one number or two. Put the names "
+            "of the columns on the first line, or pass --sep , if it is two."
+        )
 
 
 def _plausibility(lines: list[str], sep: str) -> float:
-    """Score a point for each row of the usual length, and two more if its cells are whole."""
+    """Score 1 for each row of the usual length, or 3 if no cell of it holds several values."""
     try:
         rows = [cells for _, cells in split_rows(lines, sep) if any(cells)]
     except csv.Error:

@@ -1,10 +1,10 @@
-"""The plumbing under a text file: chardet names its encoding, and pandas parses its rows."""
+"""Decode and parse a text file: chardet names its encoding, and pandas parses its rows."""
 
 import codecs
 import io
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,16 @@ import chardet
 import pandas as pd
 
 from ...core.support.errors import InputError
-from ..table import Reading, count
+from ..table import CONVERT, count
 
 _HEAD_BYTES = 2**20
 # Left to choose among all code pages, detectors take "300 €" for Hebrew.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_OTHER_FORMATS = {  # how such a file starts, whatever its name
+    "a compressed file": rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04",
+    "ARFF": rb"(?i)(\s|%[^\r\n]*+)*+@relation\s",
+    "JSON or JSON Lines": rb'\s*(\[\s*)?(\{\s*"[^"]*"\s*:|\[[-+\w., ]*\d\s*\]\s*,?\s*\[[-\d])',
+}
 # Before 3.1, pandas rounds correctly only on request.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
@@ -35,14 +40,11 @@ class Text:
         with self.open() as lines:
             return lines.readlines(_HEAD_BYTES)
 
-    @property
-    def has_bare_cr(self) -> bool:
-        with self.open() as lines:
-            lines.read(_HEAD_BYTES)
-            return lines.newlines not in ("\n", "\r\n")
-
     def read_csv(self, first_line: int, **options: Any) -> pd.DataFrame:
         skip = first_line - 1
+        with self.open() as lines:
+            lines.read(_HEAD_BYTES)
+            has_bare_cr = lines.newlines not in ("\n", "\r\n")
         if _OLD_PANDAS and options["engine"] == "c":
             options["float_precision"] = "round_trip"
         with self.open() as lines:
@@ -50,7 +52,7 @@ class Text:
                 lines.readline()
             # pandas reads a path on several cores, but miscounts the lines that it skips
             # if they end in a bare CR or hold a quoted line break.
-            if isinstance(self.content, Path) and skip <= 1 and not self.has_bare_cr:
+            if isinstance(self.content, Path) and skip <= 1 and not has_bare_cr:
                 source, lines_before = self.content, 0
                 options |= {"skiprows": skip, "compression": None}
                 options |= {"encoding": self.encoding, "encoding_errors": lines.errors}
@@ -66,18 +68,15 @@ def _open_binary(content: Path | bytes) -> io.BufferedReader | io.BytesIO:
     return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
-def detect_encoding(content: Path | bytes, source: str, reading: Reading) -> str:
+def detect_encoding(content: Path | bytes, source: str, given: str | None) -> str:
     with _open_binary(content) as file:
         head = file.read(_HEAD_BYTES)
-    name = (
-        reading.encoding
-        or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    )
-    if name is None:
-        raise InputError(
-            f"{source} is a binary file, not a table. Unpack it, or save it as CSV, .xlsx, .npy "
-            "or .npz. If it is text after all, name its encoding with --encoding."
-        )
+    for kind, signature in _OTHER_FORMATS.items():
+        if re.match(signature, head.removeprefix(codecs.BOM_UTF8)):
+            raise InputError(f"Cannot read {source}: it is {kind}. {CONVERT}")
+    detect = partial(chardet.detect, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)
+    if (name := given or detect(head)["encoding"]) is None:
+        raise InputError(f"{source} is a binary file. {CONVERT} If it is text, pass --encoding.")
     try:
         "".encode(name)
     except LookupError:
@@ -103,5 +102,5 @@ def too_many_cells(source: str, line: int, cells: int, width: int) -> InputError
 
 def unclosed_quote(source: str, line: int) -> InputError:
     return InputError(
-        f"{source}, line {line}: a quotation mark is never closed. Close or remove it."
+        f"{source}, line {line}: a quotation mark is never closed. Add or remove one."
     )

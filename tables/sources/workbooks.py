@@ -1,5 +1,6 @@
 """Read one sheet of a spreadsheet. calamine parses the file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ...core.support.errors import InputError, unknown
 from ..cells import as_text
-from ..rows.layout import HEAD_ROWS, Row, find_layout
-from ..rows.non_data import without_stray_rows
+from ..rows.layout import HEAD_ROWS, Layout, Row
+from ..rows.non_data import without_non_data
 from ..table import Reading, Table, match_name
 
 
@@ -24,42 +25,36 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Table:
 
     head = grid[: reading.skip + HEAD_ROWS]
     rows = [Row(line, [as_text(cell) for cell in cells]) for line, cells in enumerate(head, 1)]
-    layout = find_layout(rows, source, reading)
+    layout = Layout(rows, source, reading)
     first = layout.body[0].line
+    columns = [_column(cells) for cells in zip(*grid[first - 1 :], strict=True)]
+    header, lines = layout.header and layout.header.cells, np.arange(first, len(grid) + 1)
     table = Table(
-        source,
-        columns=[_column(cells) for cells in zip(*grid[first - 1 :], strict=True)],
-        header=layout.header.cells if layout.header else None,
-        lines=np.arange(first, len(grid) + 1),
-        decimal=layout.decimal,
-        notes=notes + layout.notes,
+        source, columns, header, lines, layout.decimal, None, notes + layout.notes, reading
     )
-    return without_stray_rows(table, reading)
+    return without_non_data(replace(table, is_file=True))
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[list[list], list[str]]:
     def cells(name: str) -> list[list]:
-        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        return sheet.to_python(skip_empty_area=False)
 
     names = book.sheet_names
     if sheet is not None:
-        position = match_name(str(sheet), names)
-        if position is None:
-            position = match_name(str(sheet), [str(n + 1) for n in range(len(names))])
-        if position is None:
+        numbers = {str(n + 1): n for n in range(len(names)) if str(n + 1) not in names}
+        if (position := numbers.get(str(sheet), match_name(str(sheet), names))) is None:
             raise unknown("sheet", sheet, names)
         return cells(names[position]), []
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = [(name, grid) for name in visible if (grid := cells(name))]
-    # A cover page or a list of notes is not the table.
-    name, grid = next((s for s in sheets if _has_numbers(s[1])), sheets[0] if sheets else ("", []))
+    tables = (sheet for sheet in sheets if sum(map(_has_number, sheet[1][:HEAD_ROWS])) > 1)
+    name, grid = next(tables, sheets[0] if sheets else ("", []))  # a cover page is not the table
     return grid, [f"Read the sheet {name!r}; --sheet chooses another."] * (len(sheets) > 1)
 
 
-def _has_numbers(grid: list[list]) -> bool:
-    return sum(any(isinstance(cell, float | int) for cell in row) for row in grid[:HEAD_ROWS]) > 1
+def _has_number(row: list) -> bool:
+    return any(isinstance(cell, float | int) for cell in row)
 
 
 def _column(cells: tuple) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from trigrad.core.support.errors import InputError
 from trigrad.tables.load import load_dataset
 
 HOUSES = {"width": [2, 3, 4], "depth": [5, 6, 8], "Age (years)": [1, 9, 4], "price": [7, 8, 9]}
@@ -31,11 +32,13 @@ def test_the_header_flag_is_obeyed(save):
 
 
 def test_categories_are_coded_without_their_first_level():
-    data = load_dataset({"zone": ["b", " B", "c", "a", "b", "None"], "y": [1, 2, 3, 4, 5, 6]})
-    assert data.names == ("zone=b", "zone=c", "zone=None")
+    data = load_dataset(
+        {"zone": ["bay", " Bay", "city", "alps", "bay", "None"], "y": [1, 2, 3, 4, 5, 6]}
+    )
+    assert data.names == ("zone=bay", "zone=city", "zone=None")
     assert data.X.argmax(axis=1).tolist() == [0, 0, 1, 0, 0, 2]
     assert data.X.sum(axis=1).tolist() == [1, 1, 1, 0, 1, 1]
-    assert "In 'zone', read 'B' as 'b'." in data.notes
+    assert "In 'zone', read 'Bay' as 'bay'." in data.notes
 
 
 def test_a_level_found_only_in_dropped_rows_gets_no_term():
@@ -48,11 +51,6 @@ def test_labels_that_include_numbers_are_a_category():
     assert data.names == ("children=1", "children=3+")
 
 
-def test_a_likely_slip_in_a_label_is_reported():
-    data = load_dataset({"sex": ["male", "female"] * 10 + ["femal"], "y": range(21)})
-    assert any("'femal' occurs only once" in note for note in data.notes)
-
-
 @pytest.mark.parametrize(
     ("name", "cell", "reason"),
     [
@@ -63,8 +61,7 @@ def test_a_likely_slip_in_a_label_is_reported():
         ("when", '"Monday, January {}, 2024"', "dates"),
         ("when", '"Mon, {} Jan 2024 10:30:00 GMT"', "dates"),
         ("when", "Mon Jan {} 10:30:00 2024", "dates"),
-        ("date", "202401{:02}", "dates"),
-        ("Date sold", "453{:02}", "dates"),
+        ("No.", "{}", "identifies"),
         ("remark", "seen {} times", "free text"),
         ("spare", "", "empty"),
         ("site", "north", "always"),
@@ -80,28 +77,6 @@ def test_columns_that_are_left_out(save, name, cell, reason):
 def test_a_few_remarks_do_not_cost_the_other_rows(save):
     data = load_dataset(save("x,note,y\n1,wet,2\n2,,3\n3,,5\n4,,6\n5,late,7\n"))
     assert (data.names, len(data.y)) == (("x",), 5)
-
-
-def test_a_total_is_known_by_its_sums(save):
-    rows = "".join(f"site {i},{i},{i * i}\n" for i in range(1, 6))
-    assert len(load_dataset(save(f"name,x,y\n{rows}All sites,15,55\n")).y) == 5
-    assert len(load_dataset(save(f"name,x,y\n{rows}All sites,15,56\n")).y) == 6
-
-
-@pytest.mark.parametrize(("last", "rows"), [(",15 kg,$5500", 5), (",15 kg,$5600", 6)])
-def test_sums_are_found_however_the_numbers_are_spelled(save, last, rows):
-    above = "".join(f'site {i},{i} kg,"${100 * i * i:,}"\n' for i in range(1, 6))
-    assert len(load_dataset(save(f"name,x,y\n{above}{last}\n")).y) == rows
-
-
-@pytest.mark.parametrize("last", ["10,Total,30", "2.5,Average,7.5"])
-def test_a_summary_may_be_labelled_among_the_dates(save, last):
-    above = "".join(f"{i},2024-01-0{i},{i * i}\n" for i in range(1, 5))
-    assert load_dataset(save(f"x,day,y\n{above}{last}\n")).y.tolist() == [1, 4, 9, 16]
-
-
-def test_a_later_category_may_be_called_total(save):
-    assert len(load_dataset(save("x,loss,y\n1,part,2\n2,part,3\n4,total,9\n")).y) == 3
 
 
 def test_a_feature_that_happens_to_count_is_kept(save):
@@ -120,11 +95,6 @@ def test_a_row_that_lost_a_cell_is_not_read_askew(save):
     data = load_dataset(save("y,a,b\n1,2,3\n4,6\n7,8,\n1,5,5\n"), target="y", features="a")
     assert data.X[:, 0].tolist() == [2, 8, 5]
     assert "line 3" in data.notes[0]
-
-
-def test_a_grade_called_average_is_no_summary(save):
-    data = load_dataset(save("grade,x,y\nGood,1,2\nPoor,2,3\nGood,3,4\nAverage,4,5\n"))
-    assert len(data.y) == 4
 
 
 def test_a_quoted_address_may_span_lines(save):
@@ -162,6 +132,7 @@ def test_targets_keep_their_kind(save):
         ("-width^2 + 1", [[-3], [-8], [-15]]),
         ("sqrt(Age (years)), max(width, 3)", [[1, 3], [3, 3], [2, 4]]),
         ("log2(depth*0 + 8), width > 2", [[3, 0], [3, 1], [3, 1]]),
+        ("category(width), WIDTH", [[2, 0, 0], [3, 1, 0], [4, 0, 1]]),
         ("category(width)", [[0, 0], [1, 0], [0, 1]]),
     ],
 )
@@ -197,8 +168,63 @@ def test_a_category_keeps_every_level_around_a_bytes_worth(levels):
     assert np.array_equal(data.X, np.tile(np.eye(levels)[:, 1:], (2, 1)))
 
 
-def test_numbers_that_only_look_like_days_stay_or_can_be_listed():
-    days = [45_300, 45_310, 45_400]
-    table = {"year to date sales": days, "date sold": days, "y": [1, 2, 4]}
-    assert load_dataset(table).names == ("year to date sales",)
-    assert load_dataset(table, features="date sold").X.ravel().tolist() == days
+@pytest.mark.parametrize(
+    "name", ["sales to date", "mobile data", "date", "NO", "index", "obs", "ID", "pipe id", ""]
+)
+@pytest.mark.parametrize(("start", "step"), [(20_000, 700), (40, 3)])
+def test_no_column_is_left_out_for_its_name_alone(save, name, start, step):
+    values = [start + step * (7 * i % 31) for i in range(30)]
+    path = save(f"{name},x,y\n" + "".join(f"{v},{v % 7},{2 * v}\n" for v in values))
+    assert load_dataset(path).X[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [("id", [3, 1, 5, 2, 4]), ("id", [11, 12, 13, 17, 18]), ("Unnamed: 0", [70, 3, 41, 96, 18])],
+)
+def test_row_numbers_go_though_shuffled_or_filtered(name, numbers):
+    assert load_dataset({name: numbers, "x": [1, 4, 2, 8, 5]}, range(5)).names == ("x",)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("country,2000,2005,2010,2015", "c{0},{0}.1,{1}.3,2.5,7"),
+        ("country,2020,2010,1995", "c{0},{0}00,{1}000,{1}50"),
+        ("country,2020", "c{0},{1}"),
+        ("sample,400,450,500,550", "s{0},{0}00,{1}00,{1}50,{0}50"),
+        ("400.5,401.2,402.8", "0.{0},0.{1},0.5"),
+        ("gene,0,2,8", "g{0},{0}.5,{1}.25,3.5"),
+        (",0,1", "{0},{1}.5,{0}.25"),
+    ],
+)
+def test_a_header_of_numbers_is_never_trained_on(save, head, row):
+    path = save("\n".join([head, *(row.format(i, i * i % 7 + 1) for i in range(1, 13))]))
+    with pytest.raises(InputError, match=r"Line 1 .*--header or --no-header"):
+        load_dataset(path)
+    assert len(load_dataset(path, header=True, supervised=False).X) == 12
+    assert load_dataset(path, header=False, supervised=False).rows[-1] == 13
+
+
+@pytest.mark.parametrize("row", ["{0},{1}", "{0}.5,1{1}", "20{0:02},{1}", "c{0},{0},{1}"])
+def test_sorted_data_is_no_header(save, row):
+    path = save("\n".join(row.format(i, 2 * i + 1) for i in range(12)))
+    assert len(load_dataset(path).y) == 12
+
+
+@pytest.mark.parametrize("head", ["age,smoker,charges", "smoker,charges", "sex,smoker,outcome"])
+def test_a_name_may_also_be_a_label(save, head):
+    cells = {"smoker": ["smoker", "non-smoker"], "sex": "mf", "outcome": ["ill", "well"]}
+    rows = [[cells.get(name, "47")[i % 2] for name in head.split(",")] for i in range(30)]
+    data = load_dataset(save("\n".join([head, *map(",".join, rows)])))
+    assert (len(data.y), data.target) == (30, head.split(",")[-1])
+
+
+def test_a_first_row_of_labels_that_is_half_new_is_doubtful(save):
+    with pytest.raises(InputError, match="--header or --no-header"):
+        load_dataset(save("fever,flu\n" + "yes,flu\nno,cold\nyes,cold\n" * 3))
+
+
+def test_rare_labels_in_the_second_row_are_data(save):
+    data = load_dataset(save("colour,sold\nmauve,maybe\n" + "red,yes\nblue,no\n" * 3))
+    assert (data.target, len(data.y)) == ("sold", 7)
