@@ -12,6 +12,8 @@ _HOMES = {
     "core.support.errors": ["InputError", "MissingFramework", "TrigradError"],
     "core.model": ["Model"],
     "core.models": ["MLP", "PCA", "Gaussian", "KMeans", "Linear", "Logistic", "Softmax"],
+    "core.objective": ["Objective"],
+    "core.optimizers": ["SGD", "Adam", "Momentum", "Optimizer"],
     "core.trainer": ["Trainer"],
     "fitting.result": ["Fit"],
     "fitting.fit": ["fit", "make_trainer"],

@@ -1,25 +1,38 @@
-"""Find a backend by name, importing its framework only then, and build it on a problem."""
+"""Find a backend by name, importing its framework only then, and build it on an objective."""
 
-from collections.abc import Callable
 from importlib import import_module
-from types import ModuleType
 
-import numpy as np
-
-from ..core.model import Model
-from ..core.support.errors import InputError, MissingFramework, TrigradError, unknown
+from ..core.objective import Objective
+from ..core.optimizers import PLAIN_DESCENT, Optimizer
+from ..core.support.errors import InputError, TrigradError, unknown
+from ..core.support.table_objective import is_row_mean
+from ..core.support.updates import is_built_in_rule
 from ..core.support.usercode import blame, load_object, source_file
 from ..core.trainer import Trainer
-from ..fitting.problem import Problem
-from ..fitting.scaling.design import Design
+from .adapters import adapter
+from .base import FrameworkTrainer
+from .checks.evaluation import frameworks_of, with_numpy_function
+from .checks.fidelity import require_pure, user_functions
+from .checks.trial_run import check_shapes, try_out
 
 MODES = {
-    "numpy": ("plain", "tuned"),
-    "torch": ("plain", "tuned", "compiled"),
-    "jax": ("plain", "tuned"),
+    "numpy": {
+        "plain": "numpy_backend.NumpyPlain",
+        "tuned": "tuned.numpy_tuned.NumpyTuned",
+    },
+    "torch": {
+        "plain": "torch_backend.TorchPlain",
+        "tuned": "tuned.torch_tuned.TorchTuned",
+        "compiled": "compiled.torch_compiled.TorchCompiled",
+    },
+    "jax": {
+        "plain": "jax_backend.JaxPlain",
+        "tuned": "tuned.jax_tuned.JaxTuned",
+        "compiled": "compiled.jax_compiled.JaxCompiled",
+    },
 }
 PORTABLE = (
-    "\nA loss must work in every framework: use only operators and `xp.` functions, "
+    "\nTo work in every framework, use only operators and `xp.` functions, "
     "`xp.where` in place of `if`, and no assignment into arrays."
 )
 
@@ -37,7 +50,9 @@ def find_backend(backend: Backend, mode: str = "tuned") -> type[Trainer]:
             raise unknown("backend", backend, MODES)
         if mode not in MODES[name]:
             raise unknown(f"{name} mode", mode, MODES[name])
-        found = getattr(backend_module(name), f"{name.title()}{mode.title()}")
+        adapter(name)  # says what to install, if the framework is missing
+        module, _, trainer = MODES[name][mode].rpartition(".")
+        found = getattr(import_module(f".{module}", __package__), trainer)
     if not (isinstance(found, type) and issubclass(found, Trainer)):
         raise InputError(
             f"{backend!r} is not a backend. Give a name or a trigrad.Trainer subclass."
@@ -48,77 +63,51 @@ def find_backend(backend: Backend, mode: str = "tuned") -> type[Trainer]:
     return found
 
 
-def backend_module(name: str) -> ModuleType:
-    try:
-        return import_module(f".{name}_backend", __package__)
-    except ImportError as error:
-        raise MissingFramework(
-            f"The {name} backend cannot start ({error}). Install it with: pip install {name}"
-        ) from error
+def why_unable(name: str, objective: Objective) -> str | None:
+    """Say why the backend of this name cannot run the objective, if it cannot."""
+    if name == "numpy" and objective.gradient is None:
+        return f"NumPy has no autodiff, and {objective.name} has no hand-derived `gradient`."
+    if name in ("torch", "jax") and name not in frameworks_of(objective):
+        return f"{objective.name} has neither a `function` nor a native `{name}` version."
+    return None
 
 
-def build(backend: type[Trainer], problem: Problem, design: Design | None = None) -> Trainer:
-    """Build a trainer on the problem's rows, or on others, and try out any code of the user's."""
-    model, design = problem.model, design or problem.design
-    if backend.name == "numpy" and not model.has_gradient:
-        raise InputError(
-            f"NumPy has no autodiff, and {model.name} has no hand-derived `gradient`. "
-            "Write one, or use the torch or jax backend."
-        )
-    theirs = [
-        code
-        for code in (model.loss, model.gradient, backend.gradient, backend.run)
-        if not _is_ours(code)
+def build(
+    backend: type[Trainer],
+    objective: Objective,
+    threads: int | None = None,
+    optimizer: Optimizer = PLAIN_DESCENT,
+) -> Trainer:
+    """Build a trainer, and try out any code of the user's in it."""
+    if reason := why_unable(backend.name, objective):
+        others = " or ".join(name for name in MODES if not why_unable(name, objective))
+        raise InputError(f"{reason} Write one, or use the {others} backend.")
+    is_framework = issubclass(backend, FrameworkTrainer)
+    framework = backend.adapter if is_framework else adapter("numpy")
+    losses = user_functions(objective, framework.name)
+    methods = [
+        m for m in (backend.gradient, backend.run) if not m.__module__.startswith("trigrad.")
     ]
+    theirs = [*losses, *methods, *([] if is_built_in_rule(optimizer) else [optimizer.update])]
+    if framework.name == "numpy":
+        objective = with_numpy_function(objective)
+    if not theirs:
+        return backend(objective, threads)
     try:
-        trainer = backend(problem.objective, design, problem.threads, problem.start)
-        if theirs:
-            _try_out(trainer, model)
+        is_cut_up = backend.mode == "tuned" and is_row_mean(objective)
+        if losses and is_framework and (backend.is_traced or is_cut_up):
+            require_pure(objective, framework)
+        trainer = backend(objective, threads)
+        try_out(trainer, optimizer)
+    except TrigradError:
+        check_shapes(objective)
+        raise
     except Exception as error:
-        if isinstance(error, TrigradError) or not theirs:
-            raise
+        check_shapes(objective)
         cause = max((blame(error, source_file(code)) for code in theirs), key=len)
-        advice = PORTABLE if backend.name in ("torch", "jax") else ""
+        advice = PORTABLE if framework.name != "numpy" else ""
         raise InputError(
-            f"{model.name} fails on the {backend.name} backend. {cause}{advice}"
+            f"{objective.name} fails on the {backend.name} backend. {cause}{advice}"
         ) from error
+    check_shapes(objective)
     return trainer
-
-
-def _is_ours(code: Callable[..., object]) -> bool:
-    return code.__module__.startswith("trigrad.")
-
-
-def _try_out(trainer: Trainer, model: Model) -> None:
-    theta = trainer.initial_theta()
-    _check_shapes(trainer, model)
-    trainer.loss(theta)
-    answers = {"gradient": trainer.gradient(theta.copy()), "run": trainer.run(theta.copy(), 0.0, 1)}
-    for method, answer in answers.items():
-        if np.shape(answer) != theta.shape:
-            got = "nothing" if answer is None else f"shape {np.shape(answer)}"
-            raise InputError(
-                f"{trainer.name}.{method} returns {got}, but θ has shape {theta.shape}."
-            )
-
-
-def _check_shapes(trainer: Trainer, model: Model) -> None:
-    """A trainer could hide a wrong shape by broadcasting, so look at the model's own answers."""
-    X, y = trainer.design.sample(256).whole()
-    theta = trainer.model.model_theta(trainer.initial_theta(), np)
-    try:
-        with np.errstate(all="ignore"):
-            loss = np.shape(model.loss(theta, X, y, xp=np))
-            gradient = np.shape(model.gradient(theta, X, y) if model.has_gradient else theta)
-    except Exception:  # it may need every row, or a framework; if not, the trainer fails too
-        return
-    if loss:
-        raise InputError(
-            f"{model.name}.loss returns shape {loss}, and must return one number. "
-            "Take xp.mean over the rows."
-        )
-    if gradient != theta.shape:
-        raise InputError(
-            f"{model.name}.gradient returns shape {gradient}, but θ has shape {theta.shape}. "
-            "Return one flat vector, with an entry for each entry of θ."
-        )

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
@@ -16,8 +16,9 @@ from ..core.models import find_model
 from ..core.support.errors import InputError, unknown, whole_number
 from ..core.support.memory import require_memory
 from ..core.support.threads import available_cores
+from ..fitting.families.table import TableProblem
 from ..fitting.options import Options
-from ..fitting.problem import Problem, prepare
+from ..fitting.prepare import prepare
 from ..fitting.targets import match_target
 from ..tables.dataset import Dataset
 from ..tables.load import load_dataset
@@ -63,7 +64,7 @@ class WorkloadSpec:
     data: Dataset | None  # None for synthetic rows
     seed: int
 
-    def problem(self) -> Problem:
+    def problem(self) -> TableProblem:
         """Prepare the rows as `fit` would for a set number of steps."""
         _, rows, features, dtype, threads = self.workload
         data = self.data
@@ -72,7 +73,7 @@ class WorkloadSpec:
             data = load_dataset(*synthetic(self.model, Shape(rows, features), self.seed))
         options = Options(steps=1, dtype=dtype, threads=threads, seed=self.seed)
         problem = prepare(data, self.model, options)
-        return replace(problem, design=problem.design.sample(rows))
+        return problem.on(problem.design.sample(rows))
 
 
 def candidates(backends: Any, modes: Any, preset: Preset) -> list[Candidate]:

@@ -12,7 +12,9 @@ from typing import Any
 import psutil
 
 from ..core.support.errors import InputError, whole_number
+from ..core.support.usercode import parameter_names
 from ..fitting.descent.driver import Progress
+from ..tables.load import check_reading
 from .cells.process import CellFailure, Unavailable
 from .cells.scheduler import PendingCell, Scheduler
 from .grid import DEFAULT, QUICK, Candidate, WorkloadSpec, candidates, workload_specs
@@ -47,6 +49,7 @@ def benchmark(
     cell. Without X the data is synthetic; with it, `features` and `reading` are those of `fit`.
     Ctrl-C ends the run and returns the finished cells.
     """
+    check_reading(reading, also=parameter_names(benchmark)[:-1])
     processes = whole_number("processes", processes, 1)
     if not (isinstance(timeout, Real) and timeout > 0):
         raise InputError(f"timeout must be a number of seconds above 0, but is {timeout!r}.")

@@ -9,11 +9,16 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from ..backends.checks.reference import Expected, Reference
 from ..backends.registry import MODES
 from ..core.models import MODELS
+from ..core.optimizers import PLAIN_DESCENT
 from ..core.support.errors import TrigradError, unknown
 from ..core.support.timing import SAMPLES, interleaved
+from ..core.trainer import Trainer
 from ..fitting.fit import make_trainer
+from ..verify.crosscheck import on_few_rows
+from ..verify.update_tolerance import Step
 from .peers import PEERS, USUAL, Task, find_peer
 from .synthetic import Shape, benchmark_model, synthetic
 
@@ -52,7 +57,9 @@ def side_by_side(
     task = Task.load(name, X, y, start)
     runs: Runs = {peer: partial(find_peer(peer)(task), lr) for peer in peers}
     runs |= {backend: partial(trainer.run, start, lr) for backend, trainer in trainers.items()}
-    require_same_theta(runs, start)  # which also compiles everything
+    require_same_theta(
+        runs, start, _step_tolerance(trainers[backends[0]], lr)
+    )  # which also compiles everything
     runs[READ] = partial(read, X.ravel())
     return StepTimes(name, shape, interleaved(runs, rounds))
 
@@ -62,12 +69,21 @@ def read(numbers: np.ndarray, times: int) -> None:
         np.dot(numbers, numbers)  # on every core, with nothing written
 
 
-def require_same_theta(runs: Runs, start: np.ndarray) -> None:
+def _step_tolerance(trainer: Trainer, lr: float) -> np.ndarray:
+    """Return how far rounding can move the first step, by the cross-check's rule."""
+    start, reference = trainer.initial_theta(), Reference(trainer.objective)
+    expected = Expected(
+        reference, start, (on_few_rows(trainer.objective) or reference).rounding(start)
+    )
+    return Step(start, (), PLAIN_DESCENT, lr).tolerance(expected.gradient, expected.tolerance())
+
+
+def require_same_theta(runs: Runs, start: np.ndarray, step_tolerance: np.ndarray) -> None:
     """Two steps are too few for rounding to grow, and the second sees any fault in the update."""
     moves = {name: np.concatenate([*run(2)], axis=None) - start for name, run in runs.items()}
     (first, expected), *others = moves.items()
     for name, move in others:
-        if not np.abs(move - expected).max() <= 1e-9 * np.abs(expected).max():
+        if not np.abs(move - expected).max() <= 4 * step_tolerance.max():  # two steps, on each side
             raise TrigradError(f"{name} and {first} reach different θs, so no speed is shown.")
 
 

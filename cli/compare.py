@@ -11,7 +11,10 @@ from .flags import Training, with_training_flags
 @with_training_flags
 def compare(
     flags: Training,
-    file: Annotated[str | None, Argument(help="A table. Default: a built-in example.")] = None,
+    file: Annotated[
+        str | None,
+        Argument(help="A table, or an Objective as FILE.py:NAME. Default: a built-in example."),
+    ] = None,
     backends: Annotated[
         str, Option(metavar="LIST", help="Names, or FILE.py:CLASS.")
     ] = "numpy,torch,jax",

@@ -12,13 +12,20 @@ from .flags import Training, with_training_flags
 def fit(
     flags: Training,
     file: Annotated[
-        str, Argument(help="A table: text, .xlsx, .npy, .npz, or - for standard input.")
+        str,
+        Argument(
+            help="A table (text, .xlsx, .npy, .npz, - for standard input), or FILE.py:OBJECTIVE."
+        ),
     ],
     backend: Annotated[
-        str, Option(metavar="NAME", help="numpy, torch, jax or FILE.py:CLASS.")
-    ] = "numpy",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="numpy, torch, jax or FILE.py:CLASS. Default: the first that can.",
+        ),
+    ] = None,
 ) -> None:
-    """Train a model on one backend."""
+    """Train a model, or minimise an objective, on one backend."""
     from ..fitting.fit import fit
     from .train import train
 

@@ -47,6 +47,10 @@ class Training:
     classify: Annotated[
         bool, Option("--classify", help="An mlp takes numbers as class labels.")
     ] = False
+    optimizer: Annotated[
+        str | None,
+        Option(metavar="NAME", help="sgd, momentum, adam or FILE.py:CLASS. Default: sgd."),
+    ] = None
     lr: Annotated[float | None, Option(help="Learning rate. Default: a stable one.")] = None
     steps: Annotated[
         int | None, Option(help="Run exactly this many. Default: until converged.")
@@ -60,9 +64,7 @@ class Training:
     degree: Annotated[int, Option(help="Polynomial degree, with cross terms.")] = 1
     intercept: Annotated[bool, Option(help="Fit a constant term.")] = True
     l2: Annotated[float, Option(help="λ in the penalty λ/(2m)·Σθ².")] = 0.0
-    mode: Annotated[str, Option(metavar="NAME", help="tuned, plain, or compiled (torch).")] = (
-        "tuned"
-    )
+    mode: Annotated[str, Option(metavar="NAME", help="tuned, plain, or compiled.")] = "tuned"
     dtype: Annotated[str, Option(metavar="NAME", help="float64 or float32.")] = "float64"
     threads: Annotated[int | None, Option(help="Default: all cores.")] = None
     record_every: Annotated[int | None, Option(help="Steps between records of θ and the loss.")] = (

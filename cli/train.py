@@ -5,25 +5,44 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
 
 from ..core.model import Model
 from ..core.models import find_model
+from ..core.objective import Objective
 from ..core.support.errors import InputError
 from ..core.support.files import check_output
 from ..core.support.jsonable import to_json
+from ..core.support.usercode import load_object, names_python
 from ..fitting.result import Fit
+from ..fitting.table_result import TableFit
 from ..report import display
 from ..report.fit import progress_bar, show
 from ..report.spreadsheet import predictions, to_csv
 from ..report.summary import summarise
 from ..report.terminal import console, plain
+from ..tables.dataset import Dataset
 from ..tables.examples import given_or_example
 from ..tables.typed import file_or_row
 from ..verify.compare import Comparison
 from .flags import READING, Training
 
 FINE, FAILED, INTERRUPTED = 0, 1, 130
-OPTIONS = ("mode", "lr", "steps", "scale", "degree", "intercept", "l2", "dtype", "threads", "seed")
+OPTIONS = (
+    "mode",
+    "optimizer",
+    "lr",
+    "steps",
+    "scale",
+    "degree",
+    "intercept",
+    "l2",
+    "dtype",
+    "threads",
+    "seed",
+)
 
 
 def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Training) -> int:
@@ -35,18 +54,17 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
     with redirect_stdout(sys.stderr), progress_bar() as progress, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Interrupted")  # the report says so
         model, reading = chosen_model(flags), {name: getattr(flags, name) for name in READING}
-        data = given_or_example(model, file, **reading)
-        new_rows = None if flags.predict is None else data.encode(file_or_row(flags.predict))
+        subject, new_rows = _subject(file, model, reading, flags.predict)
         theta0 = (
             flags.theta0 if flags.theta0 in (None, "random") else _numbers(flags.theta0, "--theta0")
         )
         options = {name: getattr(flags, name) for name in (*OPTIONS, "record_every")}
-        result = work(data, model=model, theta0=theta0, timed=True, progress=progress, **options)
+        result = work(subject, model=model, theta0=theta0, timed=True, progress=progress, **options)
 
     fit = result if isinstance(result, Fit) else result.fits[result.leader]
-    table = (
-        predictions(fit, new_rows) if new_rows is not None and fit.status != "diverged" else None
-    )
+    table = None
+    if new_rows is not None and isinstance(fit, TableFit) and fit.status != "diverged":
+        table = predictions(fit, new_rows)
     if flags.json:
         extra = {"predictions": {"columns": table[0], "rows": table[1]}} if table else {}
         print(to_json(result.to_dict() | extra))
@@ -59,6 +77,25 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
         if not flags.json:
             console(stderr=new_rows is not None).print(plain(f"Wrote {flags.out}."))
     return _exit_status(result)
+
+
+def _subject(
+    file: str | None, model: Model | None, reading: dict[str, Any], predict: str | None
+) -> tuple[Objective | Dataset, np.ndarray | None]:
+    """Return the objective or table that the argument names, and any rows to predict."""
+    if file is None or not names_python(file):
+        data = given_or_example(model, file, **reading)
+        return data, None if predict is None else data.encode(file_or_row(predict))
+    objective = load_object(file)
+    if not isinstance(objective, Objective):
+        raise InputError(
+            f"{file} is not a trigrad.Objective. Wrap a function as Objective(function, start), or "
+            "give a model with --model."
+        )
+    for flag, value in (reading | {"predict": predict}).items():
+        if value != getattr(Training, flag):
+            raise InputError(f"--{flag} needs a table, and {file} is an Objective. Leave it out.")
+    return objective, None
 
 
 def _exit_status(result: Fit | Comparison) -> int:

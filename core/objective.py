@@ -1,78 +1,80 @@
-"""The function that is minimised: a model's loss, with its penalty and change of parameters."""
+"""The function to minimise."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..fitting.scaling.design import Design
-from .model import Array, Model
+from .layout import Array, Layout, Nest
+from .support.nests import numpy_copy, read_start
+from .support.usercode import function_name, parameter_names, require_functions
+
+Function = Callable[..., Any]
 
 
-@dataclass(frozen=True, eq=False)
 class Objective:
-    """J(φ) = loss(θ) + ½ Σ penalty · θ², where θ = offset + scale · Pφ. Usually θ is simply φ.
+    """A function of a nest of arrays, and the point from which to start.
 
-    It has a model's `loss` and `gradient`. The penalty is the same for any rows, so a mean of J
-    over blocks of rows is still J.
+    function(params, *args, xp)  returns one number, using operators and the array namespace `xp`
+    gradient(params, *args)      is derived by hand, in NumPy, and returns the structure of params
+    torch, jax (params, *args)   are native versions, used there in place of `function`
+
+    A trainer sees all of this as J(θ), where θ is the parameters joined into one vector.
     """
 
-    model: Model
-    penalty: Array = None
-    mixing: Array = None  # P: (n, n), acting on the first part of θ as an (n, width) matrix
-    scale: Array = None
-    offset: Array = None
-    width: int = 1
+    def __init__(
+        self,
+        function: Function | None,
+        start: Nest,
+        gradient: Function | None = None,
+        args: tuple[Any, ...] = (),
+        torch: Function | None = None,
+        jax: Function | None = None,
+    ) -> None:
+        first = require_functions(function=function, torch=torch, jax=jax, gradient=gradient)
+        self.function, self.gradient, self.torch, self.jax = function, gradient, torch, jax
+        self.name = function_name(first)
+        self.layout = Layout(start := read_start(start), *parameter_names(first)[:1])
+        self.start = start
+        self.args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        self.dtype = np.dtype(np.float64)
+        self._takes_xp = "xp" in parameter_names(first)
 
-    def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
-        theta = self.model_theta(theta, xp)
-        loss = self.model.loss(theta, X, y, xp=xp)
-        return loss if self.penalty is None else loss + xp.sum(self.penalty * theta**2) / 2
+    def loss(self, theta: Array, *args: Any, xp: Any) -> Array:
+        """Return J(θ), in the framework of `xp`."""
+        assert self.function is not None
+        namespace = {"xp": xp} if self._takes_xp else {}
+        return self.function(self.layout.unflatten(theta), *args, **namespace)
 
-    def gradient(self, theta: np.ndarray, X: np.ndarray, y: Any) -> np.ndarray:
-        theta = self.model_theta(theta, np)
-        gradient = self.model.gradient(theta, X, y)
-        if self.penalty is not None:
-            gradient = gradient + self.penalty * theta
-        return self.pull_back(gradient)
+    def hand_gradient(self, theta: np.ndarray, *args: Any) -> np.ndarray:
+        """Return ∇J(θ), as one vector."""
+        assert self.gradient is not None
+        return self.layout.flatten(self.gradient(self.layout.unflatten(theta.copy()), *args))
 
-    def pull_back(self, gradient: np.ndarray) -> np.ndarray:
-        """Turn ∂J/∂θ into ∂J/∂φ, by hand."""
-        if self.scale is not None:
-            gradient = gradient * self.scale
-        return gradient if self.mixing is None else self.mix(self.mixing.T, gradient, np)
+    def initial_theta(self) -> np.ndarray:
+        return self.layout.flatten(self.start)
 
-    def model_theta(self, theta: Array, xp: Any) -> Array:
-        if self.mixing is not None:
-            theta = self.mix(self.mixing, theta, xp)
-        if self.scale is not None:
-            theta = theta * self.scale
-        return theta if self.offset is None else self.offset + theta
+    def arguments(self) -> tuple[Any, ...]:
+        """Return a copy of `args`, with its arrays in NumPy and in this objective's dtype."""
+        return numpy_copy(self.args, self.dtype)
 
-    def size(self, design: Design) -> int:
-        return self.model.size(design.columns, design.outputs)
+    def for_framework(self, name: str) -> Self:
+        """Return this objective with the framework's native version, if any, as its function."""
+        native = {"torch": self.torch, "jax": self.jax}.get(name)
+        return self if native is None else self.with_function(native)
 
-    @property
-    def of_theta(self) -> "Objective":
-        """J as a function of θ. Blocks of rows take this, so that P is applied once per step."""
-        return Objective(self.model, self.penalty)
+    def with_function(self, function: Function) -> Self:
+        return self.replace(function=function, _takes_xp="xp" in parameter_names(function))
 
-    @property
-    def bare(self) -> "Model | Objective":
-        """The model itself where nothing is added to it, which saves a call per step."""
-        return self if self.constants else self.model
+    def astype(self, dtype: DTypeLike) -> Self:
+        return self.replace(dtype=np.dtype(dtype))
 
-    @property
-    def constants(self) -> dict[str, Array]:
-        arrays = {name: getattr(self, name) for name in ("penalty", "mixing", "scale", "offset")}
-        return {name: array for name, array in arrays.items() if array is not None}
+    def replace(self, **attributes: Any) -> Self:
+        changed = copy(self)
+        vars(changed).update(attributes)
+        return changed
 
-    def converted(self, convert: Any) -> "Objective":
-        """Return this objective with `convert` applied to its arrays, say to make them tensors."""
-        return replace(self, **{name: convert(array) for name, array in self.constants.items()})
-
-    def mix(self, matrix: Array, theta: Array, xp: Any) -> Array:
-        """Apply a matrix to the first part of θ."""
-        size = matrix.shape[1] * self.width
-        mixed = (matrix @ theta[:size].reshape(-1, self.width)).reshape(-1)
-        return mixed if size == theta.shape[0] else xp.concat([mixed, theta[size:]])
+    def __repr__(self) -> str:
+        return f"<Objective {self.name} of {self.layout.size:,} parameters>"

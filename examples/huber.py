@@ -14,6 +14,8 @@ class Huber(trigrad.Model):
     So ∂J/∂r = clip(r, −δ, δ) / m, and ∇J = Xᵀ clip(r, −δ, δ) / m.
     """
 
+    row_mean = True  # so the tuned modes may cut the rows into blocks
+
     def __init__(self, delta=1.0):
         self.delta = delta
 

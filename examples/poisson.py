@@ -14,6 +14,8 @@ class Poisson(trigrad.Model):
     So ∂J/∂z = (e^z − y) / m, and ∇J = Xᵀ(e^z − y) / m.
     """
 
+    row_mean = True  # so the tuned modes may cut the rows into blocks
+
     def loss(self, theta, X, y, *, xp):
         z = X @ theta
         return xp.mean(xp.exp(z) - y * z)

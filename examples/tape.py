@@ -114,7 +114,7 @@ class Tape(trigrad.Trainer):
     name = "tape"
 
     def loss(self, theta):
-        return float(self.model.loss(theta, self.X, self.y, xp=np))
+        return float(self.objective.loss(theta, *self.args, xp=np))
 
     def gradient(self, theta):
-        return grad(lambda node: self.model.loss(node, self.X, self.y, xp=xp), theta)
+        return grad(lambda node: self.objective.loss(node, *self.args, xp=xp), theta)

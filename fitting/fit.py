@@ -1,19 +1,22 @@
-"""`fit` and `make_trainer`: data in, a trained model or a trainer out."""
+"""`fit` and `make_trainer`: an objective or a table in, a result or a trainer out."""
 
 import warnings
 from typing import Any
 
+from ..backends.checks.evaluation import first_autodiff
+from ..backends.checks.fidelity import require_faithful
+from ..backends.checks.trial_run import require_stateless_run
 from ..backends.registry import Backend, build, find_backend
-from ..core.model import is_supervised
-from ..core.models import ModelLike, find_model
+from ..core.models import ModelLike
+from ..core.objective import Objective
+from ..core.support.errors import InputError, unknown
+from ..core.support.updates import OptimizerLike, is_plain
 from ..core.trainer import Trainer
-from ..tables.load import load_dataset
 from .descent.driver import Progress
 from .options import Options
-from .problem import Problem, prepare
+from .prepare import make_problem
 from .result import Fit
 from .runner import Runner
-from .starts import with_best_start
 
 
 def fit(
@@ -21,8 +24,9 @@ def fit(
     y: Any = None,
     *,
     model: ModelLike | None = None,
-    backend: Backend = "numpy",
+    backend: Backend | None = None,
     mode: str = "tuned",
+    optimizer: OptimizerLike | None = None,
     lr: float | None = None,
     steps: int | None = None,
     theta0: Any = None,
@@ -38,30 +42,52 @@ def fit(
     progress: Progress | None = None,
     **reading: Any,
 ) -> Fit:
-    """Train a model by batch gradient descent on one backend.
+    """Minimise an objective, or train a model on a table, by full-batch descent on one backend.
 
-    X is an array, a frame or a file. `reading` takes `target`, `features` and the other options
-    of docs/tables.md. With timed=True the backend's speed is measured too, as `fit.timing`.
-    Ctrl-C ends the descent and returns the result so far.
+    X is an `Objective`, an array, a frame or a file. `reading` takes `target`, `features` and the
+    other options of docs/tables.md. The backend is NumPy unless there is no hand gradient. With
+    timed=True its speed is measured too, as `fit.timing`. Ctrl-C returns the result so far.
     """
     options = Options(
-        lr, steps, theta0, scale, degree, intercept, l2, dtype, threads, record_every, seed
+        optimizer,
+        lr,
+        steps,
+        theta0,
+        scale,
+        degree,
+        intercept,
+        l2,
+        dtype,
+        threads,
+        record_every,
+        seed,
     )
-    problem = pose(X, y, model, options, reading)
-    runner = Runner(backend, mode)
-    runner.set_up(with_best_start(problem, runner.backend), warm_up=timed)
-    result = runner.fit(progress)
-    if result.run.outcome == "interrupted":
+    problem = make_problem(X, y, model, options, reading)
+    objective = problem.objective
+    runner = Runner(
+        backend or ("numpy" if objective.gradient else first_autodiff(objective).name), mode
+    )
+    runner.set_up(problem.with_best_start(), warm_up=timed)
+    require_faithful(runner.trainer)
+    run = runner.descend(progress)
+    if run.outcome != "diverged":
+        require_faithful(runner.trainer, run.records[-1].theta)
+        if is_plain(options.first_optimizer) and run.outcome != "interrupted":
+            require_stateless_run(runner.trainer, run.records[0].lr)
+    is_timed = timed and run.outcome != "interrupted"
+    timing = runner.timing(run, with_speed=run.outcome != "diverged") if is_timed else None
+    del runner.trainer  # and its copy of the data, before the predictions need room
+    result = runner.result(run)
+    result.timing = timing
+    if run.outcome == "interrupted":
         warnings.warn(result.notes[-1], stacklevel=2)
-    elif timed:
-        result.timing = runner.timing(result, with_speed=result.status != "diverged")
     return result
 
 
 def make_trainer(
     backend: Backend,
-    model: ModelLike | None,
-    X: Any,
+    model: ModelLike | Objective | None,
+    X: Any = None,
     y: Any = None,
     *,
     mode: str = "tuned",
@@ -70,24 +96,20 @@ def make_trainer(
     dtype: Any = "float64",
     threads: int | None = None,
     seed: int = 0,
+    **others: Any,
 ) -> Trainer:
-    """Return a trainer on the data just as it is, with no scaling."""
+    """Return a trainer on an objective, or on a model and data just as it is, with no scaling."""
+    if others:
+        known = ("mode", "intercept", "l2", "dtype", "threads", "seed")
+        raise unknown("keyword", next(iter(others)), known)
     options = Options(
         scale="none", intercept=intercept, l2=l2, dtype=dtype, threads=threads, seed=seed
     )
-    return build(find_backend(backend, mode), pose(X, y, model, options, {}, scaled=False))
-
-
-def pose(
-    X: Any,
-    y: Any,
-    model: ModelLike | None,
-    options: Options,
-    reading: dict[str, Any],
-    *,
-    scaled: bool = True,
-) -> Problem:
-    """Read the data and prepare it for the model."""
-    model = None if model is None else find_model(model)
-    data = load_dataset(X, y, supervised=is_supervised(model), **reading)
-    return prepare(data, model, options, scaled=scaled)
+    if isinstance(model, Objective):
+        model, X, y = None, model, X
+    elif X is None:
+        raise InputError("A model needs data. Pass X and y, or an Objective in place of the model.")
+    problem = make_problem(X, y, model, options, {}, scaled=False)
+    trainer = build(find_backend(backend, mode), problem.objective, threads)
+    require_faithful(trainer)
+    return trainer

@@ -1,37 +1,31 @@
 """What a user should know about a run, in sentences."""
 
+from ..core.support.updates import is_plain
 from .descent.run import Run
 from .descent.stopping import step_cap
 from .problem import Problem
 
 
-def fit_notes(problem: Problem, run: Run) -> list[str]:
-    notes = []
-    if not problem.is_unique:
-        wide = problem.design.columns > problem.design.rows
-        cause = (
-            "there are more columns than rows"
-            if wide
-            else "a column is constant or follows from others"
-        )
-        notes.append(
-            f"The coefficients are not unique, because {cause}. "
-            "Others would predict the same; l2 or fewer features would single one out."
-        )
+def run_notes(problem: Problem, run: Run) -> list[str]:
     ending = _ending(problem, run)
-    return [*notes, ending] if ending else notes
+    return [ending] if ending else []
 
 
 def _ending(problem: Problem, run: Run) -> str | None:
-    first, last, top = run.records[0], run.records[-1], problem.top_curvature
-    lr = problem.options.lr or last.lr
+    first, last, options = run.records[0], run.records[-1], problem.options
+    lr, top = options.lr or last.lr, problem.top_curvature if is_plain(last.optimizer) else None
     too_fast = top is not None and lr * top > 2
-    limit = f"the largest stable rate for this data is {2 / top:.4g} (2/λmax)" if top else ""
-    scale = "" if problem.options.scale == "auto" else ", or scale the features (--scale auto)"
+    limit = (
+        f"the largest stable learning rate for this data is {2 / top:.4g} (2/λmax)" if top else ""
+    )
+    may_scale = problem.has_scaling and options.scale != "auto"
+    scale = ", or scale the features (--scale auto)" * may_scale
     match run.outcome:
         case "diverged":
             why = (
-                f"{limit}, and the rate was {lr:g}" if too_fast else f"the rate {lr:g} is too high"
+                f"{limit}, and it was {lr:g}"
+                if too_fast
+                else f"the learning rate {lr:g} is too high"
             )
             return f"Diverged at step {last.step:,}: {why}. Lower --lr or leave it out{scale}."
         case "separable":
@@ -46,41 +40,41 @@ def _ending(problem: Problem, run: Run) -> str | None:
             )
         case "saddle":
             return (
-                "θ is pinned on a saddle point, which a start of all zeros can do to a network. "
-                "Start with --theta0 random, or give the model a `start`."
+                "θ is held on a saddle point or a maximum, as a symmetric start such as all zeros "
+                "can do. Start elsewhere, such as with --theta0 random."
             )
         case "interrupted":
             return f"Interrupted. This is the result after {last.step:,} steps."
         case "capped" | "stuck":
-            where = f"in {last.step:,} steps" + (
-                ", the cap" if last.step == step_cap(problem) else ""
-            )
+            where = f"in {last.step:,} steps" + ", the cap" * (last.step == step_cap(problem))
             if run.outcome == "stuck":
                 where = "and steps are now too small to change it"
             return f"θ has not converged {where}. {_advice(problem, run)}"
-    if too_fast and problem.model.traits.quadratic:
+    if too_fast and problem.quadratic:
         return f"A longer run would diverge: {limit}."
     if last.loss > first.loss + 1e-6 * (1 + abs(first.loss)):
-        return f"The loss ended higher than it began, so the rate is too high. Lower --lr{scale}."
+        return f"The loss ended higher than it began. Lower --lr{scale}."
     return None
 
 
 def _advice(problem: Problem, run: Run) -> str:
-    options, kind = problem.options, problem.model.traits.auto
-    if kind == "parameters" and run.records[-1].loss >= run.records[0].loss:
+    options = problem.options
+    if problem.is_custom and run.records[-1].loss >= run.records[0].loss:
         return "The loss never fell. Is the hand gradient right? `trigrad check` will tell."
-    if options.scale != "auto":
+    if problem.has_scaling and options.scale != "auto":
         return "Use --scale auto, which speeds up the descent."
     if options.lr is not None:
-        return "Leave out --lr, and a good rate is picked from the data."
+        return "Leave out --lr, and a good learning rate is chosen for you."
     if options.theta0 is not None:
-        return "Try the model's own start, without --theta0."
+        return "Try the usual start, without --theta0."
     if options.dtype.itemsize < 8:
         return "Use --dtype float64."
-    if kind == "parameters":
+    if problem.is_custom:
         return (
             "The loss may have no finite optimum, or one on a kink, as with an L1 penalty: "
             "descent gets near that but never rests."
+            + " In a narrow valley, try --optimizer momentum."
+            * (options.optimizer is None)
         )
     if run.outcome == "stuck":
         return "The data is too ill-conditioned for descent to do better; --scale zscore may help."

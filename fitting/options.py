@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ..core.layout import Layout, StructureError, is_container
+from ..core.optimizers import PLAIN_DESCENT, Optimizer
 from ..core.support.errors import InputError, unknown, whole_number
+from ..core.support.updates import find_optimizer
 from .scaling.scaling import SCALINGS
 
 
 @dataclass
 class Options:
+    optimizer: Any = None  # None is plain descent
     lr: float | None = None
     steps: int | None = None
     theta0: Any = None
@@ -28,7 +32,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.lr is not None and not (_is_finite(self.lr) and self.lr > 0):
             raise InputError(
-                f"The rate lr must be a number above 0, but is {self.lr!r}. "
+                f"The learning rate lr must be a number above 0, but is {self.lr!r}. "
                 "Leave it out, and a stable one is picked from the data."
             )
         if not (_is_finite(self.l2) and self.l2 >= 0):
@@ -38,6 +42,7 @@ class Options:
         if self.dtype not in ("float64", "float32", np.float64, np.float32):
             raise unknown("dtype", self.dtype, ("float64", "float32"))
         self.dtype = np.dtype(self.dtype)
+        self.optimizer = None if self.optimizer is None else find_optimizer(self.optimizer)
         self.lr, self.l2 = None if self.lr is None else float(self.lr), float(self.l2)
         self.degree = whole_number("degree", self.degree, 1)
         self.seed = whole_number("seed", self.seed, 0)
@@ -45,14 +50,22 @@ class Options:
             if getattr(self, name) is not None:
                 setattr(self, name, whole_number(name, getattr(self, name), least))
 
-    def chosen_start(self, size: int) -> np.ndarray | None:
+    @property
+    def first_optimizer(self) -> Optimizer:
+        return self.optimizer or PLAIN_DESCENT
+
+    def chosen_start(self, layout: Layout) -> np.ndarray | None:
         """Return the θ that the user asked to start from, if any."""
         if self.theta0 is None:
             return None
+        size = layout.size
         if isinstance(self.theta0, str) and self.theta0 == "random":
             return np.random.default_rng(self.seed).standard_normal(size)
         try:
-            theta = np.array(self.theta0, dtype=np.float64).ravel()
+            is_nest = is_container(self.theta0) and is_container(layout.unflatten(np.zeros(size)))
+            theta = np.array(layout.flatten(self.theta0) if is_nest else self.theta0, float).ravel()
+        except StructureError as error:
+            raise InputError(f"theta0 must have the structure of the start, but {error}") from error
         except (TypeError, ValueError):
             theta = np.array([np.nan])
         if not np.isfinite(theta).all():
@@ -60,7 +73,7 @@ class Options:
         if len(theta) != size:
             raise InputError(
                 f"theta0 has {len(theta)} numbers, but θ has {size}. "
-                "Give one for each parameter, the intercept first."
+                "Give one for each parameter, any intercept first."
             )
         return theta
 

@@ -1,17 +1,19 @@
 """One backend on one problem, with a note of what each stage cost."""
 
-from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from ..backends.registry import Backend, build, find_backend
 from ..core.support.timing import SAMPLES, Timer, Timing
+from ..core.support.updates import advance
 from ..core.trainer import Trainer
 from .descent.driver import Descent, Progress
-from .descent.run import Run
+from .descent.run import Run, first_point
+from .families.table import TableProblem
 from .problem import Problem
 from .result import Fit
+from .table_result import TableFit
 
 
 class Runner:
@@ -25,23 +27,32 @@ class Runner:
 
     def set_up(self, problem: Problem, *, warm_up: bool) -> None:
         """Build the trainer. A warm-up step brings any compiling into the set-up time."""
-        began = perf_counter()
-        self.problem, self.trainer = problem, build(self.backend, problem)
+        began, optimizer = perf_counter(), problem.options.first_optimizer
+        self.problem = problem
+        self.trainer = build(self.backend, problem.objective, problem.options.threads, optimizer)
         if warm_up:
-            self.trainer.run(self.trainer.initial_theta(), 0.0, 1)
+            start = first_point(self.trainer, optimizer)
+            advance(self.trainer, optimizer, start.theta, start.state, 0.0, 1)
         self._setup_seconds = perf_counter() - began
 
-    def fit(self, progress: Progress | None, leader: Run | None = None) -> Fit:
+    def descend(self, progress: Progress | None, leader: Run | None = None) -> Run:
         descent = Descent(self.problem, self.trainer, progress)
-        run = descent.lead() if leader is None else descent.follow(leader)
-        return Fit(self.problem, run, self.trainer.name, self.trainer.mode)
+        return descent.lead() if leader is None else descent.follow(leader)
 
-    def timing(self, fit: Fit, *, with_speed: bool) -> Timing:
+    def timing(self, run: Run, *, with_speed: bool) -> Timing:
         if not with_speed:
             return Timing(self._import_seconds, self._setup_seconds, None, None)
-        timer = Timer(partial(self.trainer.run, fit.theta, fit.lr))
+        trainer, end = self.trainer, run.checkpoints[-1]
+        timer = Timer(
+            lambda steps: advance(trainer, end.optimizer, end.theta, end.state, end.lr, steps)
+        )
         with np.errstate(all="ignore"):
             speed, steps = 1 / timer.step_seconds(), SAMPLES * timer.steps
-        return Timing(
-            self._import_seconds, self._setup_seconds, speed, speed * fit.rows_used, steps
-        )
+        rows = speed * self.problem.design.rows if isinstance(self.problem, TableProblem) else None
+        return Timing(self._import_seconds, self._setup_seconds, speed, rows, steps)
+
+    def result(self, run: Run) -> Fit:
+        name, mode = self.backend.name, self.backend.mode
+        if isinstance(self.problem, TableProblem):
+            return TableFit(self.problem, run, name, mode)
+        return Fit(self.problem, run, name, mode)

@@ -6,30 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.model import Model
-from ..core.models import Linear, Logistic, Softmax
+from ..core.models import MLP, Linear, Logistic, Softmax
 from ..core.support.errors import InputError
 from ..tables.dataset import Dataset
+from .families import family_of
 
 MAX_CLASSES = 1000
 
 
-class Target(NamedTuple):
+class MatchedTarget(NamedTuple):
     model: Model
     values: np.ndarray | None  # numbers, or each row's place in `classes`
     classes: np.ndarray | None
 
 
-def match_target(model: Model | None, data: Dataset) -> Target:
+def match_target(model: Model | None, data: Dataset) -> MatchedTarget:
     y, column = data.y, repr(data.target or "y")
-    if model is not None and (model.target is None or (y is None and not model.traits.splits)):
-        return Target(model, None, None)
+    is_custom = model is not None and family_of(model).is_custom
+    if model is not None and (model.target is None or (y is None and is_custom)):
+        return MatchedTarget(model, None, None)
     if y is None:
         raise InputError("There is nothing to predict. Pass y, or choose kmeans, gaussian or pca.")
-    if y.ndim > 1 and (model is None or model.traits.splits):
+    if y.ndim > 1 and not is_custom:
         raise InputError(f"y must be one column, but has shape {y.shape}. Fit one at a time.")
     has_labels = y.dtype.kind not in "fiu"
     if not has_labels and (model is None or model.target == "number"):
-        return Target(model or Linear(), y, None)
+        return MatchedTarget(model or Linear(), y, None)
 
     classes = np.unique(y)
     _check_classes(classes, len(y), column)
@@ -37,12 +39,12 @@ def match_target(model: Model | None, data: Dataset) -> Target:
     if not has_labels and np.all(classes == np.round(classes)):
         classes = classes.astype(np.int64)
     model = model or (Logistic() if len(classes) == 2 else Softmax())
-    if model.target == "number" and model.traits.auto == "network":
+    if model.target == "number" and isinstance(model, MLP) and not is_custom:
         model = copy(model)
         model.target = "classes"
     if model.target == "number" and y.dtype.kind == "b":
-        return Target(model, y.astype(np.float64), None)
-    if model.target == "number" and (model.traits.quadratic or len(classes) > 2):
+        return MatchedTarget(model, y.astype(np.float64), None)
+    if model.target == "number" and (not is_custom or len(classes) > 2):
         raise InputError(
             f"{model.name} needs numbers to predict, but {column} holds labels such as "
             f"{str(classes[0])!r}. Use logistic or softmax, or choose another --target."
@@ -53,8 +55,8 @@ def match_target(model: Model | None, data: Dataset) -> Target:
             "Use the softmax model, or choose another --target."
         )
     if model.target == "number":
-        return Target(model, codes.astype(np.float64), None)
-    return Target(model, codes.astype(np.min_scalar_type(len(classes))), classes)
+        return MatchedTarget(model, codes.astype(np.float64), None)
+    return MatchedTarget(model, codes.astype(np.min_scalar_type(len(classes))), classes)
 
 
 def _check_classes(classes: np.ndarray, rows: int, column: str) -> None:

@@ -40,8 +40,8 @@ def html(result: Fit | Comparison) -> str:
     fit = _leader(result)
     return render(
         "run.html",
-        model=fit.model.name,
-        source=Path(fit.problem.data.source).name,
+        model=fit.problem.objective.name,
+        source=Path(fit.problem.source or "").name,
         summary=summarise(result),
         pictures=[picture(chart) for chart in charts(result)],
     )
@@ -59,7 +59,7 @@ def notebook(result: Fit | Comparison) -> str:
 
 
 def save(result: Fit | Comparison, path: str | Path) -> None:
-    source = _leader(result).problem.data.source
+    source = _leader(result).problem.source
     write_atomically(path, _content(result, check_output(path, FORMATS, [source]).suffix.lower()))
 
 

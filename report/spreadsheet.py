@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..fitting.result import Fit
-from .summary import coefficient_header
+from ..fitting.table_result import TableFit
 from .terminal import plain
 
 
@@ -19,22 +19,19 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def coefficients_csv(fit: Fit) -> str:
-    if fit.status == "diverged" or fit.coefficients.shape[:1] != (len(fit.terms),):
-        rows = [
-            (name, value) for name, part in fit.params.items() for value in part.ravel().tolist()
-        ]
-        return to_csv(["part", "value"], [] if fit.status == "diverged" else rows)
-    table = fit.coefficients.reshape(len(fit.terms), -1).tolist()
-    rows = ([term, *values] for term, values in zip(fit.terms, table, strict=True))
-    return to_csv(["term", *coefficient_header(fit)], rows)
+    if fit.status == "diverged":
+        return to_csv(["part", "value"], [])
+    if table := fit.problem.parameter_table(fit):
+        rows = zip(table.names, table.values.tolist(), strict=True)
+        return to_csv(table.header, ([name, *values] for name, values in rows))
+    rows = ((name, value) for name, part in fit.params.items() for value in part.ravel().tolist())
+    return to_csv(["part", "value"], rows)
 
 
-def predictions(fit: Fit, encoded: np.ndarray) -> tuple[list[str], list[list[object]]]:
+def predictions(fit: TableFit, encoded: np.ndarray) -> tuple[list[str], list[list[object]]]:
     """Return a header and a row of predictions for each new row."""
     values = fit.predict_encoded(encoded)
-    kind = fit.model.traits.auto
-    name = {"distances": "cluster", "density": "score", "code": "component"}.get(kind)
-    name = name or fit.problem.data.target or "prediction"
+    name = fit.problem.output_name or fit.problem.data.target or "prediction"
     header = [name] if values.ndim == 1 else [f"{name} {j + 1}" for j in range(values.shape[1])]
     rows = values.reshape(len(values), -1).tolist()
     if fit.classes is not None:

@@ -5,19 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from ..core.support.updates import describe_optimizer, is_plain
+from ..fitting.problem import ParameterTable
 from ..fitting.result import Fit
 from ..tables.table import count
 from ..verify.compare import Comparison
 
 MOST_ROWS, MOST_COLUMNS = 30, 8  # of coefficients; --json and --out have them all
-SCALES = {
-    "none": "unscaled",
-    "max": "scaled by maximum",
-    "mean": "mean-normalised",
-    "zscore": "z-scored",
-    "whiten": "whitened",
-    "centre": "centred",
-}
 
 
 @dataclass(frozen=True)
@@ -50,25 +44,10 @@ def summarise(result: Fit | Comparison) -> Summary:
 
 
 def _fit(fit: Fit, on: str) -> Summary:
-    data, options = fit.problem.data, fit.problem.options
-    size = f"{count(fit.rows_used, 'row')}, {count(len(data.names), 'feature')}"
-    target = (
-        f", target {data.target}" if data.target and fit.problem.design.targets is not None else ""
-    )
-    settings = [
-        fit.model.name,
-        *([f"degree {options.degree}"] if options.degree > 1 else []),
-        *([f"l2 {options.l2:g}"] if options.l2 else []),
-        SCALES[fit.scale] + (" (auto)" if options.scale == "auto" else ""),
-        fit.theta.dtype.name,
-        _rates(fit.history.lr),
-    ]
-    summary: Summary = [
-        Line("Data", f"{data.source}: {size}{target}".removeprefix("the data: ")),
-        *(Line("", note) for note in data.notes),
-        Line("Model", ", ".join(settings)),
-    ]
-    notes = fit.notes[len(data.notes) :]
+    rule = [] if is_plain(fit.optimizer) else [describe_optimizer(fit.optimizer)]
+    heading = fit.problem.heading([fit.theta.dtype.name, *rule, _learning_rates(fit.history.lr)])
+    summary: Summary = [Line(label, text) for label, text in heading]
+    notes = [note for note in fit.notes if ("", note) not in heading]
     if fit.status == "diverged":
         return [*summary, Line("Result", notes[-1], "bad")]
     measures = {"loss": fit.loss, **fit.metrics}
@@ -79,54 +58,26 @@ def _fit(fit: Fit, on: str) -> Summary:
     tone = "warning" if fit.status == "not_converged" else "plain"
     summary += [Line("Result", f"{status}: {figures}", tone)]
     summary += [Line("Note", note, "warning") for note in notes]
-    return [*summary, *_parameters(fit)]
+    shown = fit.problem.summary(fit)
+    return [
+        *summary,
+        *(Line(*item) if isinstance(item, tuple) else _grid(item, fit) for item in shown),
+    ]
 
 
 _METRICS = {"rmse": "RMSE", "r_squared": "R²", "explained_variance": "variance explained"}
 
 
-def coefficient_header(fit: Fit) -> list[str]:
-    """Name the columns of `fit.coefficients`."""
-    coefficients, kind = fit.coefficients, fit.model.traits.auto
-    if coefficients.ndim == 1:
-        return ["coefficient" if fit.classes is None else f"log odds of {fit.classes[-1]}"]
-    width = coefficients[0].size
-    if kind == "density":
-        return ["mean", "variance"]
-    if kind != "network" and fit.classes is not None and len(fit.classes) == width:
-        return [str(label) for label in fit.classes]
-    noun = {"distances": "centre", "code": "component", "network": "unit"}.get(kind, "column")
-    return [f"{noun} {number + (kind != 'distances')}" for number in range(width)]
-
-
-def _parameters(fit: Fit) -> Summary:
-    kind, coefficients = fit.model.traits.auto, fit.coefficients
-    if kind == "network" or coefficients.shape[:1] != (len(fit.terms),):
-        shapes = (f"{name} {'×'.join(map(str, part.shape))}" for name, part in fit.params.items())
-        return [Line("Weights", f"{', '.join(shapes)} (--json lists them)")]
-    table = coefficients.reshape(len(fit.terms), -1)
-    header = coefficient_header(fit)[:MOST_COLUMNS]
-    digits = 10 if len(header) == 1 and fit.theta.itemsize == 8 else 6 if len(header) < 5 else 4
+def _grid(table: ParameterTable, fit: Fit) -> Grid:
+    (height, width), shown = table.values.shape, 1 + MOST_COLUMNS
+    digits = 10 if width == 1 and fit.theta.itemsize == 8 else 6 if width < 5 else 4
     rows = [
-        [term, *(f"{value + 0:.{digits}g}" for value in values[:MOST_COLUMNS])]
-        for term, values in zip(fit.terms[:MOST_ROWS], table, strict=False)
+        [name, *(f"{value + 0:.{digits}g}" for value in values[:MOST_COLUMNS])]
+        for name, values in zip(table.names[:MOST_ROWS], table.values, strict=False)
     ]
-    if kind == "distances":
-        sizes = np.bincount(fit.fitted, minlength=table.shape[1])[:MOST_COLUMNS]
-        rows.append(["(rows)", *(f"{size:,}" for size in sizes)])
-    if kind == "code":
-        shares = fit.params["explained_variance_ratio"][:MOST_COLUMNS]
-        rows.append(["(variance)", *(f"{share:.1%}" for share in shares)])
-    is_cut = len(table) > MOST_ROWS or table.shape[1] > MOST_COLUMNS
-    caption = f"Part of {len(table):,} × {table.shape[1]:,}; --json has all." if is_cut else ""
-    summary: Summary = [Grid(["term", *header], rows, caption)]
-    if kind == "density":
-        unusual = ", ".join(f"{row:,} ({score:.4g})" for row, score in fit.unusual_rows())
-        summary.append(Line("Unusual", f"rows, with their scores −log p: {unusual}"))
-    if kind == "parameters":
-        others = list(fit.params.items())[1:]
-        summary += [Line("", f"{name} = {np.array2string(v, threshold=12)}") for name, v in others]
-    return summary
+    is_cut = height > MOST_ROWS or width > MOST_COLUMNS
+    caption = f"Part of {height:,} × {width:,}; --json has all." if is_cut else ""
+    return Grid(table.header[:shown], rows + [table.footer[:shown]] * bool(table.footer), caption)
 
 
 def _speeds(fits: dict[str, Fit]) -> Grid:
@@ -136,14 +87,22 @@ def _speeds(fits: dict[str, Fit]) -> Grid:
     for name, timing in timings.items():
         speed, fit = timing.steps_per_second, fits[name]
         figures = ["–"] * 3
-        if speed and timing.rows_per_second:
-            figures = [amount(speed), amount(timing.rows_per_second), f"{speed / fastest:.2g}×"]
+        if speed:
+            figures = [
+                amount(speed),
+                amount(timing.rows_per_second or 0),
+                f"{speed / fastest:.2g}×",
+            ]
         seconds = [_duration(timing.import_seconds), _duration(timing.setup_seconds)]
         rows.append([f"{name} ({fit.mode})", _status(fit), *seconds, *figures])
     header = ["backend", "status", "import", "set-up", "steps/s", "rows/s", "speed"]
     caption = "Set-up includes compiling; steps/s is the steady rate after it." if fastest else ""
-    if len(rows) == 1:
-        return Grid(header[:-1], [rows[0][:-1]], caption)
+    has_rows = next(iter(fits.values())).rows_used is not None
+    unwanted = ["rows/s"] * (not has_rows) + ["speed"] * (len(rows) == 1)
+    header, *rows = (
+        [cell for cell, name in zip(row, header, strict=True) if name not in unwanted]
+        for row in (header, *rows)
+    )
     return Grid(header, rows, caption)
 
 
@@ -168,9 +127,9 @@ def _status(fit: Fit) -> str:
     return "levelled off" if fit.run.outcome == "level" else fit.status.replace("_", " ")
 
 
-def _rates(rates: np.ndarray) -> str:
+def _learning_rates(rates: np.ndarray) -> str:
     low, high = rates.min(), rates.max()
-    return f"rate {low:.4g}" if low == high else f"rate {low:.3g} to {high:.3g}"
+    return f"learning rate {low:.4g}" if low == high else f"learning rate {low:.3g} to {high:.3g}"
 
 
 def amount(value: float) -> str:

@@ -6,18 +6,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..backends.registry import Backend
+from ..backends.checks.fidelity import require_row_mean, start_and_nearby
+from ..backends.checks.reference import Reference
+from ..backends.registry import MODES, Backend, why_unable
 from ..core.models import ModelLike
 from ..core.support.display import Displayable
 from ..core.support.errors import InputError, MissingFramework
-from ..core.support.memory import require_memory
+from ..core.support.table_objective import is_built_in, is_row_mean
+from ..core.support.updates import OptimizerLike
 from ..fitting.descent.driver import Progress
-from ..fitting.fit import pose
+from ..fitting.descent.run import Run
 from ..fitting.options import Options
+from ..fitting.prepare import make_problem
 from ..fitting.problem import Problem
 from ..fitting.result import Fit
 from ..fitting.runner import Runner
-from ..fitting.starts import with_best_start
 from .crosscheck import CrossCheck
 from .mismatch import Mismatch
 
@@ -28,12 +31,12 @@ Verdict = Literal["agree", "mismatch", "diverged", "interrupted"]
 class Comparison(Displayable):
     verdict: Verdict
     fits: dict[str, Fit]
-    leader: str  # the backend that decided the rate and when to stop
+    leader: str  # the backend that decided the learning rate and when to stop
     notes: list[str]
     first_mismatch: Mismatch | None = None
     amplifies_rounding: bool = False
     sensitivity: float | None = None  # a relative fault this size, in any one entry, would show
-    allowance_used: dict[str, dict[int, float]] = field(default_factory=dict)  # backend, step
+    tolerance_used: dict[str, dict[int, float]] = field(default_factory=dict)  # backend, step
 
     @property
     def agree(self) -> bool:
@@ -70,6 +73,7 @@ def compare(
     model: ModelLike | None = None,
     backends: Sequence[Backend] = ("numpy", "torch", "jax"),
     mode: str = "tuned",
+    optimizer: OptimizerLike | None = None,
     lr: float | None = None,
     steps: int | None = None,
     theta0: Any = None,
@@ -85,40 +89,67 @@ def compare(
     progress: Progress | None = None,
     **reading: Any,
 ) -> Comparison:
-    """Train the same model on each backend, check that they agree, and time them.
+    """Run the same descent on each backend, check that they agree, and time them.
 
     The options are those of `fit`. A backend is a name or a `Trainer` subclass.
     """
     options = Options(
-        lr, steps, theta0, scale, degree, intercept, l2, dtype, threads, record_every, seed
+        optimizer,
+        lr,
+        steps,
+        theta0,
+        scale,
+        degree,
+        intercept,
+        l2,
+        dtype,
+        threads,
+        record_every,
+        seed,
     )
-    problem = pose(X, y, model, options, reading)
+    problem = make_problem(X, y, model, options, reading)
     runners, notes = _runners(backends, mode, problem)
-    _require_memory(problem, len(runners))
-    problem = with_best_start(problem.with_fixed_design(), next(iter(runners.values())).backend)
+    problem = problem.for_comparison(len(runners)).with_best_start()
     for runner in runners.values():
         runner.set_up(problem, warm_up=True)
     check = CrossCheck(problem, {name: runner.trainer for name, runner in runners.items()})
+    _require_row_mean(check, None)
     check.before()
 
     leader = next((name for name in runners if name not in check.faulty), next(iter(runners)))
-    fits = {leader: runners[leader].fit(progress)}
+    runs: dict[str, Run] = {}
+    timings = {}
     try:
-        for name, runner in runners.items():
-            if any(fit.run.outcome == "interrupted" for fit in fits.values()):
+        for name in dict.fromkeys([leader, *runners]):
+            runs[name] = runners[name].descend(progress, runs.get(leader))
+            if runs[name].outcome == "interrupted":
                 raise KeyboardInterrupt
-            fits[name] = fits.get(name) or runner.fit(progress, fits[leader].run)
-        if any(fit.run.outcome == "interrupted" for fit in fits.values()):
-            raise KeyboardInterrupt
-        fits = {name: fits[name] for name in runners}
-        runs = {name: fit.run.checkpoints for name, fit in fits.items()}
-        check.after(runs, leader, float(fits[leader].history.lr[min(1, fits[leader].steps)]))
-        for name, fit in fits.items():
-            is_sound = fit.status != "diverged" and name not in check.faulty
-            fit.timing = runners[name].timing(fit, with_speed=timed and is_sound)
+        records = runs[leader].records
+        _require_row_mean(check, records[-1].theta)
+        checkpoints = {name: run.checkpoints for name, run in runs.items()}
+        check.after(checkpoints, leader, checkpoints[leader][:2][-1].lr)
+        for name, run in runs.items():
+            is_sound = run.outcome != "diverged" and name not in check.faulty
+            timings[name] = runners[name].timing(run, with_speed=timed and is_sound)
     except KeyboardInterrupt:
+        if not runs:
+            raise
+    fits = {name: runner.result(runs[name]) for name, runner in runners.items() if name in runs}
+    if len(timings) < len(runners):
         return Comparison("interrupted", fits, leader, notes)
+    for name, fit in fits.items():
+        fit.timing = timings[name]
     return _conclude(check, fits, leader, notes)
+
+
+def _require_row_mean(check: CrossCheck, theta: np.ndarray | None) -> None:
+    """Test a user's declaration by autodiff, so that a wrong hand gradient is still a mismatch."""
+    objective = check.objective
+    if is_row_mean(objective) and not is_built_in(objective):
+        reference: Reference = check.reference.by(next(iter(check.reference.autodiff), None))
+        trainer = next(iter(check.checkers.values())).trainer
+        for point in start_and_nearby(trainer) if theta is None else [theta]:
+            require_row_mean(reference, point)
 
 
 def _runners(
@@ -129,14 +160,13 @@ def _runners(
     notes, missing = [], []
     for backend in backends.split(",") if isinstance(backends, str) else backends:
         name = backend.strip().lower() if isinstance(backend, str) else None
-        if name == "numpy" and not problem.model.has_gradient:
-            notes.append(
-                f"NumPy is left out: it has no autodiff, and {problem.model.name} has no "
-                "hand-derived `gradient`."
-            )
+        if name and (reason := why_unable(name, problem.objective)):
+            notes.append(f"Left out {name}: {reason}")
             continue
-        try:  # only PyTorch has a compiled mode; beside it, the others run tuned
-            its_mode = "tuned" if mode == "compiled" and name != "torch" else mode
+        try:  # NumPy has no compiled mode; beside the others, it runs tuned
+            its_mode = (
+                "tuned" if mode == "compiled" and mode not in MODES.get(name or "", ()) else mode
+            )
             runner = Runner(backend.strip() if isinstance(backend, str) else backend, its_mode)
         except MissingFramework as error:
             missing.append(str(error))
@@ -147,41 +177,30 @@ def _runners(
         raise MissingFramework("\n".join(["A comparison needs two backends.", *missing]))
     if not runners:
         raise InputError(" ".join([*notes, "Name the backends to compare, such as torch,jax."]))
-    if problem.model.has_gradient and not {"torch", "jax"} & set(runners):
+    if problem.objective.gradient and not {"torch", "jax"} & set(runners):
         notes.append("Without torch or jax, nothing held the hand gradient to the loss.")
     return runners, notes + missing
-
-
-def _require_memory(problem: Problem, backends: int) -> None:
-    """Each backend holds the data, as do the reference and the whitened original."""
-    design = problem.design
-    in_float64 = 0 if design.dtype == np.float64 else 6  # three more copies, each twice the size
-    require_memory(
-        (backends + 2 + in_float64) * design.rows * design.row_bytes,
-        f"Comparing {backends} backends on {design.rows:,} rows of {design.columns:,} columns",
-        "Use fewer rows or backends, or `fit`, which needs one copy of the data.",
-    )
 
 
 def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[str]) -> Comparison:
     diverged = any(fit.status == "diverged" for fit in fits.values())
     verdict = "mismatch" if check.mismatches else "diverged" if diverged else "agree"
     result = Comparison(
-        verdict, fits, leader, notes, check.first_mismatch, allowance_used=check.used
+        verdict, fits, leader, notes, check.first_mismatch, tolerance_used=check.used
     )
     visible = check.sensitivity[np.isfinite(check.sensitivity)]
     result.sensitivity = float(visible.max()) if len(visible) else None
-    kinks = [inspector.kink for inspector in check.inspectors.values() if inspector.kink]
+    kinks = [checker.kink for checker in check.checkers.values() if checker.kink]
     half = np.finfo(fits[leader].theta.dtype).precision / 2
     if result.agree and kinks:
         notes.append(
             f"At step {kinks[0].step:,}, θ lies on a kink of the loss. The backends take different "
-            "slopes there, each of them fair, so their paths part."
+            "derivatives there. Both are valid subgradients, so their paths part."
         )
     elif result.agree and (check.amplifies or (result.digits or 0) < half):
         result.amplifies_rounding = True
         notes.append(
             "Every step agrees, yet the runs drift apart: this descent amplifies rounding. "
-            "A lower rate or scaled features would calm it."
+            "A lower learning rate, or better scaling, would calm it."
         )
     return result

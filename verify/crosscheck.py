@@ -6,15 +6,19 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..backends.checks.reference import Expected, Reference, displacements
 from ..backends.registry import build
+from ..core.objective import Objective
+from ..core.support.table_objective import is_row_mean
+from ..core.support.updates import initial_state
 from ..core.trainer import Trainer
 from ..fitting.descent.run import Point
 from ..fitting.problem import Problem
 from .mismatch import Mismatch, Mismatched, Place
-from .reference import Expected, Reference, Rounding
-from .steps import Inspector
+from .step_checker import StepChecker
+from .update_tolerance import Step
 
-LARGE = 500_000  # rows × parameters from which most checks use a sample of the rows
+LARGE = 500_000  # work in a step from which most checks use a sample of the rows, or fewer points
 SAMPLE = 256
 RUN, DISPLACED = "the run", "a short descent from a displaced θ"
 
@@ -23,45 +27,44 @@ class CrossCheck:
     """Call `before` on the trainers, run them, then call `after` on their runs."""
 
     def __init__(self, problem: Problem, trainers: dict[str, Trainer]) -> None:
-        self.problem, design = problem, problem.design
-        self.reference = Reference(problem.objective, design)
-        self.inspectors = {
-            name: Inspector(name, trainer, self.reference, problem)
+        self.problem, self.objective = problem, problem.objective
+        self.reference = Reference(self.objective)
+        self.checkers = {
+            name: StepChecker(name, trainer, self.reference, problem)
             for name, trainer in trainers.items()
         }
-        many = design.rows > 4 * SAMPLE and design.rows * len(problem.start) > LARGE
-        self.is_large = many and self.reference.splits
-        self._small = Reference(problem.objective, design.sample(SAMPLE)) if self.is_large else None
+        self.is_large = problem.work > LARGE and (self.reference.rows or np.inf) > 4 * SAMPLE
+        self._few_rows = on_few_rows(self.objective) if self.is_large else None
         self.mismatches: dict[str, Mismatch] = {}  # by the backend whose check failed
         self.used: dict[str, dict[int, float]] = {name: {} for name in trainers}
         self.amplifies = False
         self.sensitivity = np.full(len(problem.start), np.inf)
-        self._start = self._expected(problem.start.astype(design.dtype))
+        self._start = self._expected(problem.start.astype(self.objective.dtype))
 
     @np.errstate(all="ignore")
     def before(self) -> None:
-        """Check the first gradient, so that a faulty backend does not set the pace."""
-        for name, inspector in self.inspectors.items():
+        """Check the first gradient, so that a faulty backend does not choose the learning rate."""
+        for name, checker in self.checkers.items():
             with self._noting(name):
-                self.used[name][0] = inspector.gradient(self._start, Place(0, RUN))
+                self.used[name][0] = checker.gradient(self._start, Place(0, RUN))
 
     @np.errstate(all="ignore")
     def after(self, runs: dict[str, list[Point]], leader: str, lr: float) -> None:
         # A run that starts at its optimum, or gets there at once, shows few faults.
-        displaced = self._displaced(runs[leader][-1].theta)
-        for name, inspector in self._unfaulted():
+        nearby = map(self._expected, displacements(self.objective, runs[leader][-1].theta))
+        displaced = next((expected for expected in nearby if expected.is_finite), self._start)
+        for name, checker in self._unfaulted():
             with self._noting(name):
-                self._along_run(inspector, runs[name], lr)
-                self._short_descent(inspector, displaced, lr / 4, DISPLACED)
-        if self.problem.design.dtype != np.float64 and self.problem.design.rows > SAMPLE:
+                self._along_run(checker, runs[name], lr)
+                self._short_descent(checker, displaced, lr / 4, DISPLACED)
+        if self.objective.dtype != np.float64:
             self._in_float64(displaced.theta.astype(np.float64), lr / 4)
-        if self._needs_sample(runs[leader]):
-            self._on_sample(runs[leader], displaced.theta, lr)
+        self._on_sample(runs[leader], displaced.theta, lr)
         for name, _ in self._unfaulted():
             if name != leader and leader not in self.mismatches:
                 self._free_runs({key: runs[key] for key in (leader, name)})
-        for inspector in self.inspectors.values():
-            self.sensitivity = np.fmin(self.sensitivity, inspector.sensitivity)
+        for checker in self.checkers.values():
+            self.sensitivity = np.fmin(self.sensitivity, checker.sensitivity)
 
     @property
     def faulty(self) -> set[str]:
@@ -72,132 +75,121 @@ class CrossCheck:
         found = self.mismatches.values()
         return min(found, key=lambda mismatch: (mismatch.where != RUN, mismatch.step), default=None)
 
-    def _along_run(self, inspector: Inspector, run: list[Point], lr: float) -> None:
-        inspector.update(self._start, lr, Place(0, RUN))
-        if self.is_large:
+    def _along_run(self, checker: StepChecker, run: list[Point], lr: float) -> None:
+        checker.update(self._start, self._first_step(self._start, lr), Place(0, RUN))
+        if self._few_rows:
             return
         passed = run[0]
-        for point in _landmarks(run):
+        for point in _landmarks(run)[-1 if self.is_large else 0 :]:
             expected, place = self._expected(point.theta), Place(point.step, RUN)
             try:
-                self.used[inspector.name][point.step] = inspector.gradient(expected, place)
-                inspector.update(expected, point.lr, place)
-            except Mismatched:
+                self.used[checker.name][point.step] = checker.gradient(expected, place)
+                checker.update(expected, _step_from(point), place)
+            except Mismatched:  # an earlier step may have failed first
                 for a, b in pairwise(p for p in run if passed.step <= p.step <= point.step):
-                    inspector.walk(a.theta, b.lr, b.step - a.step, Place(a.step, RUN))  # the first?
+                    checker.each_step(
+                        _step_from(a.heading_for(b)), b.step - a.step, Place(a.step, RUN)
+                    )
                 raise
             passed = point
 
-    def _short_descent(self, inspector: Inspector, start: Expected, lr: float, where: str) -> None:
-        is_cheap = not self.is_large or inspector.reference is not self.reference
-        place = Place(0, where)
-        inspector.gradient(start, place)
-        if is_cheap:
-            inspector.walk(start.theta, lr, 8, place)
+    def _short_descent(self, checker: StepChecker, start: Expected, lr: float, where: str) -> None:
+        is_cheap = not self.is_large or checker.reference is not self.reference
+        step, place = self._first_step(start, lr), Place(0, where)
+        checker.gradient(start, place)
+        if is_cheap or not self._few_rows:
+            checker.each_step(step, 8, place)
         for steps in (2, 3, 67) if is_cheap else (2,):
-            inspector.loop(start, lr, steps, place)
-        if inspector.trainer.dtype == np.float64:
-            inspector.loss(start, place)
+            checker.loop(start, step, steps, place)
+        if checker.trainer.dtype == np.float64:
+            checker.loss(start, place)
 
     def _in_float64(self, theta: np.ndarray, lr: float) -> None:
-        """float32's allowance for a long sum is wide enough to hide a dropped block of rows."""
-        design = self.problem.design.as_float64()
-        reference = Reference(self.problem.objective, design)
-        few_rows = (
-            Reference(self.problem.objective, design.sample(SAMPLE)) if self.is_large else None
-        )
+        """float32's tolerance for a long sum is wide enough to hide a dropped block of rows."""
+        reference = Reference(self.objective.astype(np.float64))
+        few_rows = on_few_rows(reference.objective) if self.is_large else None
         expected = Expected(reference, theta, few_rows and few_rows.rounding(theta))
-        place = Place(0, f"{DISPLACED}, in float64")
-        for name, _ in self._unfaulted():
-            inspector = self._rebuilt(name, reference)
+        step, place = self._first_step(expected, lr), Place(0, f"{DISPLACED}, in float64")
+        for name, checker in self._rebuilt(reference):
             with self._noting(name):
-                inspector.gradient(expected, place)
-                inspector.update(expected, lr, place)
-                inspector.loop(expected, lr, 2, place)
-
-    def _rebuilt(self, name: str, reference: Reference) -> Inspector:
-        """Return an inspector of the same backend, on the rows and dtype of another reference."""
-        trainer = build(type(self.inspectors[name].trainer), self.problem, reference.design)
-        return Inspector(name, trainer, reference, self.problem)
-
-    def _needs_sample(self, run: list[Point]) -> bool:
-        """A sample is cheap, can be checked in float64, and has no orthogonal columns.
-
-        Whitened columns hide a non-simultaneous update, since no weight affects another's slope.
-        """
-        design = self.problem.design
-        at_once = self.problem.options.steps is None and run[-1].step < 8
-        wanted = self.is_large or design.dtype != np.float64 or at_once
-        return wanted and self.reference.splits and design.rows > 1
+                checker.gradient(expected, place)
+                checker.update(expected, step, place)
+                checker.loop(expected, step, 2, place)
+                checker.loss(expected, place)
 
     def _on_sample(self, run: list[Point], displaced: np.ndarray, lr: float) -> None:
-        rows = min(SAMPLE, self.problem.design.rows * 3 // 4)
-        design = self.problem.design.sample(rows).as_float64()
-        reference = Reference(self.problem.objective, design)
-        points = [run[0], *_landmarks(run)] if self.is_large else []
+        """A sample is cheap, can be checked in float64, and has no orthogonal columns.
+
+        Whitened columns hide a non-simultaneous update, since no weight affects another's gradient.
+        """
+        objective, at_once = self.objective, self.problem.options.steps is None and run[-1].step < 8
+        is_wanted = self.is_large or objective.dtype != np.float64 or at_once
+        if not (is_wanted and is_row_mean(objective) and objective.design.rows > 1):
+            return
+        rows = min(SAMPLE, objective.design.rows * 3 // 4)
+        reference = Reference(objective.on(objective.design.sample(rows)).astype(np.float64))
+        points = [run[0]._replace(lr=lr), *_landmarks(run)] if self.is_large else []
         along = [(p, Expected(reference, p.theta.astype(np.float64))) for p in points]
         start = Expected(reference, displaced.astype(np.float64))
         on_sample = f", on {rows} of the rows in float64"
-        for name, _ in self._unfaulted():
-            inspector = self._rebuilt(name, reference)
+        for name, checker in self._rebuilt(reference):
             with self._noting(name):
                 for point, expected in along:
                     place = Place(point.step, RUN + on_sample)
-                    self.used[name][point.step] = inspector.gradient(expected, place)
-                    inspector.update(expected, lr, place)
-                self._short_descent(inspector, start, lr / 4, DISPLACED + on_sample)
-            self.sensitivity = np.fmin(self.sensitivity, inspector.sensitivity)
+                    self.used[name][point.step] = checker.gradient(expected, place)
+                    checker.update(
+                        expected, _step_from(point._replace(theta=expected.theta)), place
+                    )
+                self._short_descent(checker, start, lr / 4, DISPLACED + on_sample)
+
+    def _rebuilt(self, reference: Reference) -> Iterator[tuple[str, StepChecker]]:
+        """Yield checkers of the same backends, on the rows and dtype of another reference."""
+        for name, old in self._unfaulted():
+            trainer = build(type(old.trainer), reference.objective, old.trainer.threads)
+            checker = StepChecker(name, trainer, reference, self.problem)
+            yield name, checker
+            self.sensitivity = np.fmin(self.sensitivity, checker.sensitivity)
 
     def _free_runs(self, runs: dict[str, list[Point]]) -> None:
-        """A stable descent drifts by at most the sum of its steps' allowances. Explain any more."""
+        """A stable descent drifts by at most the sum of its steps' tolerances. Explain any more."""
         (leader, ours), (name, theirs) = runs.items()
-        inspectors = [self.inspectors[key] for key in runs]
-        rounding, budget = self._start.rounding, 0.0
+        checkers = [self.checkers[key] for key in runs]
+        expected, budget = self._start, 0.0
 
-        def allowed(rounding: Rounding, before: Point, after: Point) -> float:
+        def allowed(before: Point, after: Point) -> float:
             larger = np.maximum(np.abs(before.theta), np.abs(after.theta))
-            each = (i.step_allowance(rounding, larger, after.lr) for i in inspectors)
+            step = _step_from(before.heading_for(after)._replace(theta=larger))
+            each = (checker.step_tolerance(expected, step)[: len(larger)] for checker in checkers)
             return (after.step - before.step) * float(sum(map(np.linalg.norm, each)))
 
         for number in range(1, min(len(ours), len(theirs))):
             before, after = ours[number - 1], ours[number]
             steps = after.step - before.step
             gap = np.linalg.norm(after.theta.astype(np.float64) - theirs[number].theta)
-            if not gap <= budget + allowed(rounding, before, after):
-                rounding = self._rounding(before.theta)
-            budget += allowed(rounding, before, after)
+            if not gap <= budget + allowed(before, after):
+                expected = self._expected(before.theta)
+            budget += allowed(before, after)
             if not gap <= budget:
-                for key, inspector in zip(runs, inspectors, strict=True):
-                    theta, place = runs[key][number - 1].theta, Place(before.step, RUN)
+                for key, checker in zip(runs, checkers, strict=True):
+                    step = _step_from(runs[key][number - 1].heading_for(after))
                     with self._noting(key):
-                        inspector.walk(theta, after.lr, steps, place)
-                        inspector.loop(self._expected(theta), after.lr, steps, place)
+                        checker.each_step(step, steps, Place(before.step, RUN))
+                        checker.loop(
+                            self._expected(step.theta), step, steps, Place(before.step, RUN)
+                        )
                 self.amplifies |= not {leader, name} & set(self.mismatches)
                 return
 
-    def _displaced(self, theta: np.ndarray) -> Expected:
-        typical = np.sqrt(np.mean(theta.astype(np.float64) ** 2))
-        offset = self.problem.objective.offset
-        if not typical or (offset is not None and offset.any()):  # θ may be only a tiny correction
-            typical = max(typical, 1.0)
-        size = np.abs(theta) + typical
-        shift = 0.1 * size * np.random.default_rng(0).standard_normal(len(theta))
-        for _ in range(6):
-            expected = self._expected((theta + shift).astype(theta.dtype))
-            if expected.is_finite:
-                return expected
-            shift /= 100  # on raw units, even a small move can overflow an exponential
-        return self._start
-
-    def _rounding(self, theta: np.ndarray) -> Rounding:
-        return (self._small or self.reference).rounding(theta)
+    def _first_step(self, start: Expected, lr: float) -> Step:
+        optimizer = self.problem.options.first_optimizer
+        return Step(start.theta, initial_state(optimizer, start.theta), optimizer, lr)
 
     @np.errstate(all="ignore")
     def _expected(self, theta: np.ndarray) -> Expected:
-        return Expected(self.reference, theta, self._rounding(theta) if self.is_large else None)
+        return Expected(self.reference, theta, self._few_rows and self._few_rows.rounding(theta))
 
-    def _unfaulted(self) -> list[tuple[str, Inspector]]:
-        return [pair for pair in self.inspectors.items() if pair[0] not in self.mismatches]
+    def _unfaulted(self) -> list[tuple[str, StepChecker]]:
+        return [pair for pair in self.checkers.items() if pair[0] not in self.mismatches]
 
     @contextmanager
     def _noting(self, name: str) -> Iterator[None]:
@@ -205,6 +197,17 @@ class CrossCheck:
             yield
         except Mismatched as found:
             self.mismatches.setdefault(name, found.mismatch)
+
+
+def on_few_rows(objective: Objective) -> Reference | None:
+    """Return a reference that estimates the rounding cheaply, if the loss is a mean over rows."""
+    return (
+        Reference(objective.on(objective.design.sample(SAMPLE))) if is_row_mean(objective) else None
+    )
+
+
+def _step_from(point: Point) -> Step:
+    return Step(point.theta, point.state, point.optimizer, point.lr)
 
 
 def _landmarks(run: list[Point]) -> list[Point]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.model import places
+from ..core.layout import Layout
 from ..core.support.cached import cached_property
 
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
@@ -52,8 +52,7 @@ def diagnose(
 
 def blocks_of(parts: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
     """Return `diagnose`'s blocks, for a flat vector that holds parts of these shapes in turn."""
-    indices = (np.r_[place].reshape(shape) for place, shape in places(parts))
-    return dict(zip(parts, indices, strict=True))
+    return {part.name: part.indices for part in Layout.of_shapes(parts).parts}
 
 
 @dataclass(frozen=True, eq=False)

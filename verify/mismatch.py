@@ -5,9 +5,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..backends.checks.reference import Expected
+from ..core.support.nests import named_leaves
+from ..core.support.table_objective import TableObjective
+from ..core.support.updates import is_plain
 from ..fitting.problem import Problem
-from .diagnosis import Diagnosis, blocks_of, diagnose
-from .reference import Expected, autodiff_witness
+from .diagnosis import Diagnosis, diagnose
+from .dispute import DerivativeBounds, settle
+from .update_tolerance import Step
 
 Check = Literal["gradient", "update", "loop", "loss"]
 FLOAT32 = Diagnosis("subtle", "It is right to 7 digits or fewer, as if worked in float32.")
@@ -23,7 +28,7 @@ class Mismatch:
     index: int  # of that parameter in θ
     value: float
     expected: float
-    allowance: float
+    allowance: float  # the tolerance, under the name that saved results give it
     mistake: str
     explanation: str
 
@@ -48,54 +53,102 @@ class Place(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Two vectors that are further apart than is allowed."""
+    """Two vectors that should agree."""
 
     value: np.ndarray
     right: np.ndarray
-    allowance: np.ndarray
+    tolerance: np.ndarray
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.abs(self.value - self.right)
+
+    @property
+    def worst(self) -> int:
+        return int(np.argmax(np.nan_to_num(self.size / self.tolerance, nan=np.inf)))
+
+    @property
+    def is_tolerated(self) -> bool:
+        return bool(np.all(self.size <= self.tolerance))
 
 
 @dataclass(frozen=True)
-class Accusation:
+class MismatchWriter:
     problem: Problem
     backend: str
     place: Place
 
     def of_gradient(self, gap: Gap, at: Expected) -> Mismatched:
-        theta, backend, preface = at.theta.astype(np.float64), self.backend, ""
-        # The reference is itself derived by hand. Autodiff of the loss settles who is wrong.
-        if self.problem.model.has_gradient and (witness := autodiff_witness()):
-            autodiff = at.reference.gradient(theta, witness)
-            if not np.isfinite(autodiff).all():
-                preface = "Autodiff gives NaN here: look in the loss for a root, norm or `where`. "
-            elif np.any(np.abs(autodiff - gap.right) > gap.allowance):
-                gap, theta = self._unmixed(Gap(gap.right, autodiff, gap.allowance), theta)
-                backend = "numpy"
-                preface = "The hand gradient is not what autodiff makes of the loss. "
+        """The reference may itself be the wrong one, so first compare it with plain autodiff."""
+        reference, theta = at.reference, at.theta.astype(np.float64)
+        others = [other for other in reference.autodiff if other is not reference.evaluator]
+        others.sort(key=lambda other: other.name != self.backend)  # the backend's own first
+        backend, reason = self.backend, ""
+        if others:
+            dispute = gap._replace(value=reference.gradient(theta, others[0]))
+            if not dispute.is_tolerated:
+                entry = dispute.worst
+                decision = settle(at, others[0], entry, dispute.tolerance[entry])
+                if decision.is_reference_wrong:
+                    backend, reason = reference.evaluator.name, decision.reason
+                    gap = Gap(dispute.right, dispute.value, dispute.tolerance)
+                elif (
+                    self.backend == others[0].name or gap._replace(right=dispute.value).is_tolerated
+                ):
+                    reason = decision.reason
+                    if not _looks_like_float32(gap, at.rounding.size.max(), at):
+                        return self.of("gradient", gap, Diagnosis("other", reason))
+                gap, theta = self._in_model_parameters(gap, theta)
         is_float32 = _looks_like_float32(gap, at.rounding.size.max(), at)
         found = FLOAT32 if is_float32 else self._diagnose(gap, theta, at)
-        return self.of("gradient", gap, Diagnosis(found.mistake, preface + found.sentence), backend)
+        why = Diagnosis(found.mistake, f"{reason} {found.sentence}".strip())
+        return self.of("gradient", gap, why, backend)
 
-    def of_update(self, gap: Gap, at: Expected, lr: float) -> Mismatched:
-        return self.of("update", gap, self._why_update(gap, at, lr))
+    def is_kink(self, gap: Gap, at: Expected) -> bool:
+        """Say whether a wide gap lies between two valid subgradients. Raise if one is not valid."""
+        entry = int(np.argmax(gap.size))
+        bounds, size = DerivativeBounds.measure(at, entry), gap.size[entry]
+        if not all(bounds.allow(claim[entry], size / 100) for claim in gap[:2]):
+            narrow = np.where(np.arange(len(gap.size)) == entry, size / 100, gap.tolerance)
+            raise self.of_gradient(gap._replace(tolerance=narrow), at)
+        return bounds.high - bounds.low < 100 * size  # or both are lost in the error bar
 
-    def of(self, check: Check, gap: Gap, why: Diagnosis, backend: str | None = None) -> Mismatched:
-        excess = np.nan_to_num(np.abs(gap.value - gap.right) / gap.allowance, nan=np.inf)
-        worst = int(np.argmax(excess))
+    def of_update(self, gap: Gap, at: Expected, step: Step) -> Mismatched:
+        if is_plain(step.optimizer):
+            return self.of("update", gap, self._why_update(gap, at, step.lr))
+        why = Diagnosis(
+            "other", "The gradient is right, but the update is not the rule's in NumPy."
+        )
+        return self.of("update", gap, why, name=self._name_in_step(gap.worst, step))
+
+    def of(
+        self, check: Check, gap: Gap, why: Diagnosis, backend: str | None = None, name: str = ""
+    ) -> Mismatched:
+        worst = gap.worst
         mismatch = Mismatch(
             step=self.place.step,
             where=self.place.where,
             backend=backend or self.backend,
             check=check,
-            parameter="J" if check == "loss" else self.problem.parameter_names()[worst],
+            parameter=name or ("J" if check == "loss" else self.problem.parameter_name(worst)),
             index=worst,
             value=float(gap.value[worst]),
             expected=float(gap.right[worst]),
-            allowance=float(gap.allowance[worst]),
+            allowance=float(gap.tolerance[worst]),
             mistake=why.mistake,
             explanation=why.sentence,
         )
         return Mismatched(mismatch)
+
+    def _name_in_step(self, entry: int, step: Step) -> str:
+        """Name an entry of θ and the optimizer's state, joined."""
+        for name, leaf in [("", step.theta), *named_leaves(step.state, "state")]:
+            if entry < leaf.size:
+                if leaf.shape != step.theta.shape:
+                    return name
+                return self.problem.parameter_name(entry) + f" ({name})" * bool(name)
+            entry -= leaf.size
+        raise IndexError(entry)
 
     def _why_update(self, gap: Gap, at: Expected, lr: float) -> Diagnosis:
         theta = at.theta.astype(np.float64)
@@ -107,34 +160,33 @@ class Accusation:
             one_by_one = theta.copy()
             for j in range(len(theta)):
                 one_by_one[j] -= lr * at.reference.gradient(one_by_one)[j]
-            if np.all(np.abs(gap.value - one_by_one) <= 1000 * gap.allowance):
+            if np.all(np.abs(gap.value - one_by_one) <= 1000 * gap.tolerance):
                 why = "The update is not simultaneous: later entries see earlier ones move."
                 return Diagnosis("other", why)
         if _looks_like_float32(gap, np.abs(gap.right).max(), at):
             return FLOAT32
-        implied = Gap((theta - gap.value) / lr, at.gradient, gap.allowance / lr)
+        implied = Gap((theta - gap.value) / lr, at.gradient, gap.tolerance / lr)
         found = self._diagnose(implied, theta, at)
         why = f"The step does not follow the backend's own gradient. {found.sentence}"
         return Diagnosis(found.mistake, why)
 
     def _diagnose(self, gap: Gap, theta: np.ndarray, at: Expected) -> Diagnosis:
-        design, names = at.reference.design, self.problem.parameter_names()
-        blocks = blocks_of(self.problem.model.parts(design.columns, design.outputs))
-        return diagnose(*gap, theta, rows=design.rows, names=names, blocks=blocks, symbol="θ")
+        names, rows = self.problem.parameter_name, at.reference.rows
+        blocks = {part.name: part.indices for part in self.problem.layout.parts}
+        return diagnose(*gap, theta, rows=rows, names=names, blocks=blocks, symbol="θ")
 
-    def _unmixed(self, gap: Gap, theta: np.ndarray) -> tuple[Gap, np.ndarray]:
+    def _in_model_parameters(self, gap: Gap, theta: np.ndarray) -> tuple[Gap, np.ndarray]:
         """Undo θ = Pφ, which smears a fault in one of the model's entries over several of φ's."""
         objective = self.problem.objective
-        if objective.mixing is None:
+        if not isinstance(objective, TableObjective) or objective.model_loss.preconditioner is None:
             return gap, theta
-        inverse = np.linalg.pinv(objective.mixing.T, rtol=1e-15)
-        value, right = (objective.mix(inverse, vector, np) for vector in gap[:2])
-        allowance = objective.mix(np.abs(inverse), gap.allowance, np)
-        if objective.scale is not None:
-            value, right, allowance = np.array([value, right, allowance]) / objective.scale
-        if np.all(np.abs(value - right) <= allowance):
-            return gap, theta
-        return Gap(value, right, allowance), objective.model_theta(theta, np)
+        loss = objective.model_loss
+        inverse = np.linalg.pinv(loss.preconditioner.T, rtol=1e-15)
+        value, right = (loss.times_first_part(inverse, vector, np) for vector in gap[:2])
+        undone = Gap(value, right, loss.times_first_part(np.abs(inverse), gap.tolerance, np))
+        if loss.scale is not None:
+            undone = Gap(*np.array(undone) / loss.scale)
+        return (gap, theta) if undone.is_tolerated else (undone, loss.model_theta(theta, np))
 
 
 def _looks_like_float32(gap: Gap, size: float, at: Expected) -> bool:

@@ -1,4 +1,4 @@
-"""Faster spellings of `X @ theta` and `logaddexp`, for a loss that sees X only through Xθ.
+"""Faster spellings of `X @ theta` and `logaddexp`, for linear and logistic regression alone.
 
 Only the forward pass is spelt differently: `jax.grad` still derives every gradient.
 """
@@ -12,12 +12,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from ...core.model import Array
-from ...core.objective import Objective
-from ...fitting.scaling.design import Design
+from ...core.layout import Array
 
 
 class Multiplier:
@@ -35,13 +32,7 @@ class Multiplier:
         self._widths = [panel.shape[column_axis] for panel in panels]
         self.shape = rows, sum(self._widths)
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __matmul__(self, weights: Array) -> Array:
-        return self._product(weights) if weights.shape == self.shape[1:] else NotImplemented
-
-    def _product(self, weights: Array) -> Array:
         if len(self._panels) == 1:
             return self._times([(self._panels[0], weights)])
         parts = _unfused(lambda weights: jax.lax.split(weights, self._widths), weights)
@@ -65,30 +56,10 @@ def _unfused(function: Callable[[Array], Any], array: Array) -> Any:
 def logaddexp(a: Array, b: Array) -> Array:
     """log(eᵃ + eᵇ). Its derivative takes one exp, where that of JAX's own also takes a log."""
     gap = a - b
-    # `where` takes one side at a tie, so the slopes there are the true ½ and ½.
+    # `where` takes one side at a tie, so the derivatives there are the true ½ and ½.
     sign = jnp.where(gap > 0, -1, 1)
     value = jnp.where(gap > 0, a, b) + jnp.log1p(jnp.exp(sign * gap))
     return jnp.where(jnp.isnan(gap), a + b, value)
 
 
 xp = SimpleNamespace(**vars(jnp) | {"logaddexp": logaddexp})
-
-
-class _Probe(Multiplier):
-    def _product(self, weights: Array) -> Array:
-        return self._panels[0] @ weights
-
-
-def only_multiplies(objective: Objective, design: Design) -> bool:
-    """Say whether the loss takes the same path with stand-ins for X and xp. Nothing is computed."""
-
-    def program(wrap: Callable[[Array], Any], xp: Any) -> str:
-        traced = jax.make_jaxpr(lambda theta, X, y: objective.loss(theta, wrap(X), y, xp=xp))
-        return str(traced(np.zeros(objective.size(design), design.dtype), *rows))
-
-    rows = design.sample(512).whole()
-    try:
-        stood_in = program(lambda X: _Probe([X]), SimpleNamespace(**vars(jnp)))
-        return stood_in == program(lambda X: X, jnp)
-    except Exception:  # the loss does something else with X, and gets a real array
-        return False

@@ -12,7 +12,6 @@ import torch
 from torch import fx
 from torch.fx.node import map_arg
 
-from .torch_factors import defer_factors
 from .torch_trace import operation_of, trace
 
 aten = torch.ops.aten
@@ -21,7 +20,7 @@ _UNREPEATABLE = {torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seed
 _NEEDS_ONLY_SHAPE = {aten.ones_like.default, aten.zeros_like.default, aten.new_zeros.default}
 _COPIES = {aten.detach.default, aten.alias.default, aten.clone.default}
 _RESHAPES = {aten.view.default, aten._unsafe_view.default}
-_TURNS = {aten.t.default, aten.permute.default, aten.reshape.default}
+_TRANSPOSES = {aten.t.default, aten.permute.default, aten.reshape.default}
 _ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
 _ELEMENTWISE = {*_ARITHMETIC, aten.exp, aten.tanh, aten.reciprocal, aten.floor}
 # These return a new tensor, never a view of an argument.
@@ -48,26 +47,22 @@ class _Recording:
     """A traced graph, with the value that each node has on the example."""
 
     def __init__(self, module: fx.GraphModule, example: tuple[Any, ...]) -> None:
-        self.module, self.example = module, example
+        self.module = module
         self.numbers = count()  # for naming constants
-        self._take(module.graph)
+        self.graph = module.graph
+        self.graph.eliminate_dead_code()  # such as the loss's own value, which no gradient needs
+        interpreter = fx.Interpreter(module, garbage_collect_values=False)
+        interpreter.run(*example)
+        self.values: dict[Any, Any] = interpreter.env
 
     def simplified(self) -> Callable[..., Any]:
-        self._apply(self._fold_constants, self._skip_copies)
-        self._take(defer_factors(self.graph, self.values))
-        self._apply(self._fold_constants, self._skip_double_turns, self._wrap_number)
+        self._apply(
+            self._fold_constants, self._skip_copies, self._skip_double_transposes, self._wrap_number
+        )
         in_place = {node for node in self.graph.nodes if self._may_overwrite(node)}
         self._apply(lambda node: self._call_directly(node, node in in_place))
         self.module.recompile()
         return self.module.forward
-
-    def _take(self, graph: fx.Graph) -> None:
-        self.values = {}  # freed first: they can be as large as X
-        self.graph = self.module.graph = graph
-        graph.eliminate_dead_code()  # such as the loss's own value, which no gradient needs
-        interpreter = fx.Interpreter(self.module, garbage_collect_values=False)
-        interpreter.run(*self.example)
-        self.values = interpreter.env
 
     def _apply(self, *rules: Callable[[Any], None]) -> None:
         for rule in rules:
@@ -89,10 +84,10 @@ class _Recording:
         if is_copy and self.values[node.args[0]].dtype == self.values[node].dtype:
             node.replace_all_uses_with(node.args[0])
 
-    def _skip_double_turns(self, node: Any) -> None:
+    def _skip_double_transposes(self, node: Any) -> None:
         """(Aᵀ)ᵀ is A."""
         source = node
-        while source.target in _TURNS:
+        while source.target in _TRANSPOSES:
             source = source.args[0]
             if self.values[source].is_set_to(self.values[node]):
                 node.replace_all_uses_with(source)

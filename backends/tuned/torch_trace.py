@@ -15,7 +15,19 @@ from torch.fx.node import map_aggregate
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..adapters.torch_precision import READS_MEMORY
+
 _tracing = threading.Lock()  # entering a mode sets flags that all threads share
+
+
+def gradient_function(loss: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """Return the function (θ, *data) ↦ ∇J(θ)."""
+
+    def gradient(theta: torch.Tensor, *data: Any) -> torch.Tensor:
+        theta = theta.detach().requires_grad_()
+        return torch.autograd.grad(loss(theta, *data), theta)[0]
+
+    return gradient
 
 
 def trace(function: Callable[..., torch.Tensor], theta: torch.Tensor, *data: Any) -> fx.GraphModule:
@@ -23,7 +35,7 @@ def trace(function: Callable[..., torch.Tensor], theta: torch.Tensor, *data: Any
     tracer = _Tracer()
     for number, argument in enumerate([theta, *data]):
         tracer.note(argument, tracer.graph.placeholder(f"input{number}"))
-    with _tracing, tracer, _NoPeeking():
+    with _tracing, tracer, _RefuseMemoryReads():
         result = function(theta, *data)
     tracer.graph.output(tracer.node_for(result))
     module = fx.GraphModule(tracer.constants, tracer.graph)
@@ -47,11 +59,11 @@ class DependsOnValues(RuntimeError):
         super().__init__("Python reads a tensor's value, so another θ may take another path.")
 
 
-class _NoPeeking(TorchFunctionMode):
+class _RefuseMemoryReads(TorchFunctionMode):
     """These read a tensor's memory with no operation that the tracer could see."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") in ("tolist", "numpy", "__array__", "__dlpack__"):
+        if getattr(func, "__name__", "") in READS_MEMORY:
             raise DependsOnValues
         return func(*args, **kwargs or {})
 

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import psutil
 
+from ...backends.checks.reference import Expected, Reference
 from ...backends.registry import build, find_backend
+from ...core.optimizers import PLAIN_DESCENT
 from ...core.support.timing import Timer, TimeSample, seconds, seconds_per_call
 from ...core.trainer import Trainer
-from ...fitting.descent.rate import Rate
+from ...fitting.descent.learning_rate import LearningRate
+from ...fitting.descent.run import first_point
 from ...fitting.problem import Problem
-from ...verify.crosscheck import SAMPLE
+from ...verify.crosscheck import on_few_rows
 from ...verify.mismatch import Mismatched, Place
-from ...verify.reference import Expected, Reference
-from ...verify.steps import Inspector
+from ...verify.step_checker import StepChecker
+from ...verify.update_tolerance import Step
 from ..machine import kernels, peak_bytes
 
 LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
@@ -25,7 +28,7 @@ LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a tim
 
 def stable_lr(problem: Problem, trainer: Trainer) -> float:
     """Return a small learning rate: unlike `fit`, a timed run cannot lower it later."""
-    return Rate(problem, trainer, trainer.initial_theta()).value / 16
+    return LearningRate(problem, trainer, first_point(trainer, PLAIN_DESCENT)).value / 16
 
 
 class CellRunner:
@@ -44,7 +47,7 @@ class CellRunner:
         self._bytes_before = psutil.Process().memory_info().rss
 
         began = perf_counter()
-        self.trainer = build(trainer_class, self.problem)
+        self.trainer = build(trainer_class, self.problem.objective, self.problem.options.threads)
         self._build_seconds = perf_counter() - began
         self._start = self.trainer.initial_theta()
         self._first_step_seconds = seconds(lambda: self.trainer.run(self._start.copy(), 0.0, 1))
@@ -76,22 +79,24 @@ class CellRunner:
     @np.errstate(all="ignore")
     def cross_check(self) -> str | None:
         """Compare the trainer that was timed with the reference. Return any mismatch."""
-        objective, design = self.problem.objective, self.problem.design
+        objective = self.problem.objective
         reached, steps = np.asarray(self._reached), self._timer.steps
-        if reached.dtype != design.dtype:
-            return f"It was asked for {design.dtype}, and returned θ in {reached.dtype}."
-        reference = Reference(objective, design)
-        few_rows = Reference(objective, design.sample(SAMPLE)) if reference.splits else reference
+        if reached.dtype != objective.dtype:
+            return f"It was asked for {objective.dtype}, and returned θ in {reached.dtype}."
+        reference = Reference(objective)
+        few_rows = on_few_rows(objective) or reference
         start, end = (
             Expected(reference, theta, few_rows.rounding(theta)) for theta in (self._start, reached)
         )
-        inspector = Inspector(self.trainer.name, self.trainer, reference, self.problem)
+        checker = StepChecker(self.trainer.name, self.trainer, reference, self.problem)
+        first, place = Step(start.theta, (), PLAIN_DESCENT, self._lr), Place(0, "the timed run")
         try:
             for expected, step in ((start, 0), (end, steps)):
-                inspector.gradient(expected, Place(step, "the timed run"))
-                inspector.update(expected, self._lr, Place(step, "the timed run"))
-            replayed = int(np.clip(steps, 2, LONGEST_REPLAY))
-            inspector.loop(start, self._lr, replayed, Place(0, "the timed run"))
+                checker.gradient(expected, place._replace(step=step))
+                checker.update(
+                    expected, first._replace(theta=expected.theta), place._replace(step=step)
+                )
+            checker.loop(start, first, int(np.clip(steps, 2, LONGEST_REPLAY)), place)
         except Mismatched as found:
             return str(found.mismatch)
         if not (start.is_finite and end.is_finite):

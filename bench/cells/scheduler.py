@@ -15,7 +15,7 @@ from ...core.support.errors import InputError, TooLarge
 from ...core.support.memory import available_memory, require_memory
 from ...core.support.timing import SAMPLES, TimeSample
 from ...core.support.usercode import source_file
-from ...fitting.problem import Problem
+from ...fitting.families.table import TableProblem
 from ..grid import Candidate, WorkloadSpec
 from ..results import Cell, Measurement, Workload
 from .process import CellFailure, CellProcess
@@ -69,7 +69,7 @@ class Scheduler:
                 self._running = {}
                 self._measure_group(cells[first : first + at_once], import_from, cleanup)
 
-    def _save_problem(self, problem: Problem) -> int:
+    def _save_problem(self, problem: TableProblem) -> int:
         """Save the problem for the cells to load. Return how many of them fit in memory."""
         at_once = _cells_that_fit(problem)
         # The encoder of new rows is left behind, so that no cell has to import pandas.
@@ -139,7 +139,7 @@ class Scheduler:
             self._running.pop(cell).stop()
 
 
-def _cells_that_fit(problem: Problem) -> int:
+def _cells_that_fit(problem: TableProblem) -> int:
     """Return how many cells of this problem fit in memory at once, or refuse if none does."""
     design = problem.design
     data = design.features.nbytes + design.rows * design.row_bytes  # as given, and as laid out

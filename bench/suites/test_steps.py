@@ -22,7 +22,9 @@ def pytest_generate_tests(metafunc):
 def test_steps(benchmark, spec, candidate):
     problem = spec.problem()
     try:
-        trainer = build(find_backend(pickle.loads(candidate.backend), candidate.mode), problem)
+        trainer = build(
+            find_backend(pickle.loads(candidate.backend), candidate.mode), problem.objective
+        )
     except MissingFramework as error:
         pytest.skip(str(error))
     start = trainer.initial_theta()

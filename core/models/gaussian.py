@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...fitting.scaling.units import Units
-from ..model import Array, Model, Parts, Traits
-from .sums import constant
+from ..model import Array, Model, Parts
+from ..support.model_base import Units
 
 FLOOR = 1e-24  # added to each squared deviation, so that a constant column has a finite optimum
 
@@ -24,19 +23,19 @@ class Gaussian(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="density", splits=True, transposed=True)
+    row_mean = True
 
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
         mean, log_variance = theta.reshape(2, -1)
-        return surprise(xp.mean((X.T - mean[:, None]) ** 2, axis=1), log_variance, xp)
+        return negative_log_density(xp.mean((X.T - mean[:, None]) ** 2, axis=1), log_variance, xp)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        m, n = X.shape
-        d, precision = X - theta[:n], np.exp(-theta[n:])
-        average = constant(1 / m, m, d.dtype)
-        offset = average.dot(d)
-        spread = average.dot(np.square(d, out=d)) + FLOOR
-        return np.concatenate([-offset * precision, (1.0 - spread * precision) / 2.0])
+        mean, log_variance = theta.reshape(2, -1)
+        d, precision = X - mean, np.exp(-log_variance)
+        mean_square = np.vecdot(d, d, axis=0) / len(X) + FLOOR
+        by_mean = -d.mean(axis=0) * precision
+        by_log_variance = (1 - mean_square * precision) / 2
+        return np.concatenate([by_mean, by_log_variance])
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"mean": (columns,), "log_variance": (columns,)}
@@ -49,7 +48,7 @@ class Gaussian(Model):
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Return each row's score, −log p(x): the higher, the more unusual."""
         mean, log_variance = theta.reshape(2, -1)
-        return surprise((X - mean) ** 2, log_variance, np)
+        return negative_log_density((X - mean) ** 2, log_variance, np)
 
     def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
         mean, log_variance = theta.reshape(2, -1)
@@ -58,14 +57,7 @@ class Gaussian(Model):
             "variance": units.scaling.restore_variance(np.exp(log_variance)),
         }
 
-    def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
-        return np.column_stack([params["mean"], params["variance"]])
 
-    def safe_rate(self, units: Units) -> float:
-        variance = units.variance
-        return float((variance[variance > 0] + FLOOR).min(initial=1.0))  # μ's curvature is 1/σ²
-
-
-def surprise(squared_deviation: Array, log_variance: Array, xp: Any) -> Array:
+def negative_log_density(squared_deviation: Array, log_variance: Array, xp: Any) -> Array:
     terms = (squared_deviation + FLOOR) * xp.exp(-log_variance) + log_variance + log(2 * pi)
     return xp.sum(terms, axis=-1) / 2

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...fitting.scaling.design import Design
-from ...fitting.scaling.units import Units
-from ..model import Array, Model, Parts, Traits
-from ..support.errors import InputError, whole_number
-from .sums import constant
+from ..model import Array, Model, Parts
+from ..support.errors import whole_number
+from ..support.model_base import Units
 
 
 class KMeans(Model):
@@ -24,38 +22,30 @@ class KMeans(Model):
 
     target = None
     takes_intercept = False
-    traits = Traits(auto="distances", splits=True, transposed=True, starts=20)
+    row_mean = True
 
     def __init__(self, k: int = 3) -> None:
         self.k = whole_number("k", k, 1)
 
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
-        nearest = xp.min(self.remoteness(theta, X), axis=0)
+        nearest = xp.min(self.relative_distances(theta, X), axis=0)
         return xp.mean(nearest + xp.sum((X - X[0]) ** 2, axis=1) / 2)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
-        (m, n), dtype = X.shape, theta.dtype
-        # This is `self.remoteness`, in the calls that cost least on small data.
-        centers, origin = theta.reshape(-1, n), X[:1].repeat(self.k, 0)
-        back = origin - centers
-        remoteness = back.dot(X.T)
-        remoteness -= (back * (origin + centers)).dot(constant(0.5, (n, 1), dtype))
+        centers, distances = theta.reshape(self.k, -1), self.relative_distances(theta, X)
+        member = (distances == distances.min(axis=0)).astype(X.dtype)  # (k, m)
+        member /= member.sum(axis=0)  # shares out any tie
+        counts, sums = member.sum(axis=1, keepdims=True), member.dot(X)
+        return (counts * centers - sums).ravel() / len(X)
 
-        member = np.equal(remoteness, np.minimum.reduce(remoteness), remoteness)  # (k, m)
-        counts = member.dot(constant(1, m, dtype))
-        if sum(counts.tolist()) != m:  # a tie
-            member /= member.sum(axis=0)
-            counts = member.sum(axis=1)
-        return (counts.repeat(n) * theta - member.dot(X).ravel()) / float(m)
+    def relative_distances(self, theta: Array, X: Array) -> Array:
+        """Return (k, m): ½‖x − c‖² − ½‖x − o‖² = (o − c)·x − ½(o − c)·(o + c), where o is row 0.
 
-    def remoteness(self, theta: Array, X: Array) -> Array:
-        """Return (k, m): ½‖x − c‖² less ½‖x − o‖², which is the same for every centre.
-
-        That takes one matrix product. With a row as the origin o, data far from 0 loses no digits.
+        The second distance is the same for every centre c. Taking it away leaves one matrix
+        product, and loses no digits on data that lies far from 0.
         """
-        centers, origin = theta.reshape(self.k, -1), X[0]
-        back = origin - centers
-        return back @ X.T - (back * (origin + centers)).sum(axis=1, keepdims=True) / 2
+        c, o = theta.reshape(self.k, -1), X[0]
+        return (o - c) @ X.T - ((o - c) * (o + c)).sum(axis=1, keepdims=True) / 2
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"centers": (self.k, columns)}
@@ -74,22 +64,7 @@ class KMeans(Model):
         return np.ravel(centers)
 
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
-        return self.remoteness(theta, X).argmin(axis=0) if len(X) else np.zeros(0, int)
+        return self.relative_distances(theta, X).argmin(axis=0) if len(X) else np.zeros(0, int)
 
     def params(self, theta: np.ndarray, units: Units) -> dict[str, np.ndarray]:
         return {"centers": units.scaling.restore(theta.reshape(self.k, -1))}
-
-    def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
-        return params["centers"].T
-
-    def curvatures(self, theta: np.ndarray, design: Design) -> np.ndarray:
-        """A centre's curvature is its share of the rows."""
-        counts = sum(np.bincount(self.predict(theta, X), minlength=self.k) for X in design.pieces())
-        return np.repeat(np.maximum(counts, 1) / design.rows, design.columns)
-
-    def safe_rate(self, units: Units) -> float:
-        return 1.0
-
-    def check(self, rows: int, columns: int) -> None:
-        if self.k > rows:
-            raise InputError(f"k = {self.k} is more than the {rows} rows. Choose a smaller k.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Array, Model, Traits
+from ..model import Array, Model
 
 
 class Linear(Model):
@@ -15,13 +15,12 @@ class Linear(Model):
     Chain rule:       ∇J = Xᵀ(Xθ − y) / m
     """
 
-    traits = Traits(auto="linear", splits=True, curvature=1.0, quadratic=True)
+    row_mean = True
 
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
         residual = X @ theta - y
         return xp.mean(residual**2) / 2
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        # `dot` is `@`, but quicker to call, and other threads can run meanwhile.
-        residual = X.dot(theta) - y
-        return residual.dot(X) / len(y)
+        residual = X @ theta - y
+        return X.T.dot(residual) / len(y)  # `dot` is `@`, but lets other threads run meanwhile

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Array, Model, Traits
+from ..model import Array, Model
 
 
 class Logistic(Model):
@@ -16,7 +16,7 @@ class Logistic(Model):
     """
 
     target = "binary"
-    traits = Traits(auto="linear", splits=True, curvature=1 / 4)
+    row_mean = True
 
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
         z = X @ theta
@@ -24,8 +24,8 @@ class Logistic(Model):
         return xp.mean(xp.logaddexp(xp.zeros_like(z), z) - y * z)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        error = sigmoid(X.dot(theta)) - y
-        return error.dot(X) / len(y)
+        error = sigmoid(X @ theta) - y
+        return X.T.dot(error) / len(y)
 
     def predict(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         z = X @ theta
@@ -34,4 +34,4 @@ class Logistic(Model):
 
 @np.errstate(over="ignore")  # 1 / ∞ = 0 is the right answer
 def sigmoid(z: np.ndarray) -> np.ndarray:
-    return np.reciprocal(1.0 + np.exp(-z))
+    return 1 / (1 + np.exp(-z))

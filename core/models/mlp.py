@@ -1,17 +1,15 @@
 """A multilayer perceptron, and backpropagation by hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from operator import matmul
 from typing import Any
 
 import numpy as np
 
-from ...fitting.scaling.units import Units
-from ..model import Array, Model, Parts, Traits
+from ..model import Array, Model, Parts
 from ..support.errors import unknown, whole_number
+from ..support.model_base import Units
 from .softmax import cross_entropy, softmax
-from .sums import constant
 
 
 class MLP(Model):
@@ -26,7 +24,7 @@ class MLP(Model):
     where tanh′ = 1 − A², and ReLU′ = 1 where A > 0 and otherwise 0.
     """
 
-    traits = Traits(auto="network", splits=True, transposed=True, settles=False)
+    row_mean = True
 
     def __init__(
         self, hidden: int | Sequence[int] = (16,), activation: str = "tanh", classify: bool = False
@@ -46,33 +44,29 @@ class MLP(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         layers = self.split(theta, X.shape[1])
-        output, activations = self.forward(layers, X, np, np.ndarray.dot)
-        delta = ((softmax(output) if y.ndim == 2 else output) - y.T) / float(len(y))
+        output, activations = self.forward(layers, X, np)
+        delta = ((softmax(output) if y.ndim == 2 else output) - y.T) / len(y)
         gradients = []
-        for layer, A in zip(layers[:0:-1], activations[::-1], strict=True):
-            gradients += [A.dot(delta.T), delta.dot(constant(1, len(y), delta.dtype))]
-            delta = layer[1:].dot(delta)
-            delta *= self.slope(A)
-        gradients.append(X.T.dot(delta.T))
-        return np.concatenate(gradients[::-1], axis=None)
+        for layer, A in zip(reversed(layers[1:]), reversed(activations), strict=True):
+            W = layer[1:]
+            dW, db = A.dot(delta.T), delta.sum(axis=1)
+            gradients = [db, dW, *gradients]
+            delta = W.dot(delta) * self.activation_derivative(A)
+        return np.concatenate([X.T.dot(delta.T), *gradients], axis=None)
 
-    def forward(
-        self, layers: list[Array], X: Array, xp: Any, times: Callable[..., Array] = matmul
-    ) -> tuple[Array, list[Array]]:
-        """Return the output and each hidden layer's activations. `times` multiplies matrices."""
-        Z, activations = times(layers[0].T, X.T), []
+    def forward(self, layers: list[Array], X: Array, xp: Any) -> tuple[Array, list[Array]]:
+        """Return the output and each hidden layer's activations."""
+        Z, activations = layers[0].T @ X.T, []
         for layer in layers[1:]:
-            # ReLU by `where`, whose slope at 0 is 0 everywhere; `maximum` would give ½.
+            # ReLU by `where`, whose derivative at 0 is 0 everywhere; `maximum` would give ½.
             A = xp.tanh(Z) if self.activation == "tanh" else xp.where(Z > 0, Z, 0.0)
             activations.append(A)
-            Z = times(layer[1:].T, A) + layer[:1].T
+            b, W = layer[:1], layer[1:]
+            Z = W.T @ A + b.T
         return Z, activations
 
-    def slope(self, A: np.ndarray) -> np.ndarray:
-        """Return f′, given the activations, which are overwritten."""
-        if self.activation == "relu":
-            return A > 0
-        return np.subtract(1.0, np.square(A, out=A), out=A)
+    def activation_derivative(self, A: np.ndarray) -> np.ndarray:
+        return 1 - A**2 if self.activation == "tanh" else A > 0
 
     def parts(self, columns: int, outputs: int) -> Parts:
         widths = (*self.hidden, outputs)
@@ -112,6 +106,3 @@ class MLP(Model):
         if not units.intercept:
             del params["b1"]
         return params
-
-    def coefficients(self, params: dict[str, np.ndarray]) -> np.ndarray:
-        return np.vstack([params["b1"], params["W1"]]) if "b1" in params else params["W1"]

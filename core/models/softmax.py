@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Array, Model, Parts, Traits
-from .sums import constant
+from ..model import Array, Model, Parts
 
 
 class Softmax(Model):
@@ -19,14 +18,13 @@ class Softmax(Model):
     """
 
     target = "classes"
-    traits = Traits(auto="linear", splits=True, transposed=True, curvature=1 / 2)
+    row_mean = True
 
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
         return cross_entropy(logits(theta, X), y.T, xp)
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        error = softmax(logits(theta, X))
-        error -= y.T
+        error = softmax(logits(theta, X)) - y.T
         return X.T.dot(error.T).ravel() / len(y)
 
     def parts(self, columns: int, outputs: int) -> Parts:
@@ -48,8 +46,7 @@ def cross_entropy(Z: Array, Y: Array, xp: Any) -> Array:
 
 
 def softmax(Z: np.ndarray) -> np.ndarray:
-    """Turn each column of logits into probabilities, in place."""
-    Z -= Z.max(axis=0)
-    np.exp(Z, out=Z)
-    Z *= np.reciprocal(constant(1, len(Z), Z.dtype).dot(Z))
-    return Z
+    """Turn each column of logits into probabilities."""
+    P = np.exp(Z - Z.max(axis=0))
+    P /= P.sum(axis=0)
+    return P

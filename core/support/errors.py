@@ -37,3 +37,11 @@ def whole_number(name: str, value: object, least: int) -> int:
     if not is_whole or int(value) < least:  # pyright: ignore[reportArgumentType]
         raise InputError(f"{name} must be a whole number, {least} or more, but is {value!r}.")
     return int(value)  # pyright: ignore[reportArgumentType]
+
+
+def require_fractions(name: str, values: object, count: int) -> None:
+    """Raise unless there are `count` values, each from 0 up to, but not including, 1."""
+    found = list(values) if isinstance(values, list | tuple) else [values]
+    if len(found) != count or not all(isinstance(v, Real) and 0 <= float(v) < 1 for v in found):
+        what, given = ("a number", found[0]) if count == 1 else (f"{count} numbers", values)
+        raise InputError(f"{name} must be {what}, at least 0 and below 1, but is {given!r}.")

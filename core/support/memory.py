@@ -3,8 +3,11 @@
 import ctypes
 import platform
 from decimal import Decimal
+from math import prod
 
+import numpy as np
 import psutil
+from numpy.typing import DTypeLike
 
 from .cgroups import memory_limits
 from .errors import TooLarge
@@ -27,6 +30,14 @@ def require_memory(size: int, what: str, remedy: str) -> None:
             f"{what} would need {_gigabytes(size)} of memory, "
             f"and {_gigabytes(available)} is available. {remedy}"
         )
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Allocate on a 64-byte boundary: sums then repeat bit for bit, and JAX need not copy."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def give_back_freed_memory() -> None:

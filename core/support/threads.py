@@ -24,7 +24,7 @@ def available_cores() -> int:
     return min([cores or 1, *cpu_quotas()])
 
 
-def deal(items: Sequence[Item], workers: int) -> list[Sequence[Item]]:
+def partition(items: Sequence[Item], workers: int) -> list[Sequence[Item]]:
     """Cut items into at most `workers` runs of nearly equal length."""
     count = min(workers, len(items))
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
@@ -45,43 +45,6 @@ def in_parallel(work: Callable[[Item], Result], shards: Sequence[Item]) -> list[
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process: a forked child inherits no threads."""
     return ThreadPoolExecutor(max_workers=256, thread_name_prefix="trigrad")
-
-
-class SharedLimit:
-    """Hold a process-wide thread count, and put it back when the last holder leaves.
-
-    The count changes the order of sums, so a thread that wants another count waits its turn.
-    Nested holds in one thread keep the outer count.
-    """
-
-    def __init__(self, impose: Callable[[int], Callable[[], Any]]) -> None:
-        self._impose = impose  # sets the count and returns how to undo that
-        self._turn = threading.Condition()
-        self._holders: set[int] = set()
-        self._count: int | None = None
-        self._undo: Callable[[], Any] | None = None
-
-    @contextmanager
-    def __call__(self, count: int | None) -> Iterator[None]:
-        """Hold `count` threads; None holds the count as it was found."""
-        me = threading.get_ident()
-        if me in self._holders:
-            yield
-            return
-        try:
-            with self._turn:
-                self._turn.wait_for(lambda: not self._holders or self._count == count)
-                if not self._holders:
-                    self._count, self._undo = count, self._impose(count) if count else None
-                self._holders.add(me)
-            yield
-        finally:
-            with self._turn:
-                self._holders.discard(me)
-                if not self._holders and self._undo:
-                    self._undo()
-                    self._undo = None
-                self._turn.notify_all()
 
 
 class BlasThreads:

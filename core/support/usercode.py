@@ -1,14 +1,21 @@
 """Load a name from the user's own file, and point at their line when their code fails."""
 
+import inspect
 import runpy
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError, unknown
 
 _PREFIX = "trigrad_user_"  # of the module name under which a user's file runs
+
+
+def names_python(argument: str) -> bool:
+    """Say whether a command's argument is FILE.py or FILE.py:NAME, and so no table."""
+    return argument.endswith(".py") or argument.rpartition(":")[0].endswith(".py")
 
 
 def load_object(reference: str) -> Any:
@@ -58,5 +65,42 @@ def file_to_blame(error: BaseException) -> str | None:
 
 
 def source_file(function: object) -> str | None:
-    """Return the file in which a function or method was written."""
-    return getattr(getattr(function, "__code__", None), "co_filename", None)
+    """Return the file in which a function, a method or a callable object was written."""
+    return getattr(getattr(underlying(function), "__code__", None), "co_filename", None)
+
+
+def underlying(function: Any) -> Any:
+    """Return the plain function behind any decorators, `partial`s and callable objects."""
+    while not inspect.isfunction(function := inspect.unwrap(function)):
+        own_call = getattr(type(function), "__call__", None)  # noqa: B004
+        inner = getattr(function, "func", None) or getattr(function, "__func__", own_call)
+        if not (inspect.isfunction(inner) or hasattr(function, "func")):
+            break
+        function = inner
+    return function
+
+
+def function_name(function: object) -> str:
+    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return "objective" if name == "<lambda>" else name
+
+
+def parameter_names(function: Callable[..., Any]) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except (TypeError, ValueError):  # compiled code may have no signature
+        return []
+
+
+def require_functions(**functions: Any) -> Callable[..., Any]:
+    """Check an objective's functions, and return the first that gives its value."""
+    for role, function in functions.items():
+        if function is not None and not callable(function):
+            raise InputError(
+                f"An Objective's `{role}` must be a function, but is {function!r:.60}. "
+                "Write Objective(function, start, gradient=None, args=())."
+            )
+    for role, function in functions.items():
+        if function is not None and role != "gradient":
+            return function
+    raise InputError("An Objective needs a function, or a native version as torch= or jax=.")

@@ -3,16 +3,10 @@
 import numpy as np
 
 from ...core.models.softmax import cross_entropy, softmax
-from ..problem import Problem
-from ..scaling.design import Design
+from ..families.table import TableProblem
 from ..spaces import design_whitener
 
 AFFORDABLE = 1e9  # rows × parameters², the cost of one Newton step
-
-
-def may_separate(problem: Problem) -> bool:
-    is_linear_classifier = problem.model.traits.auto == "linear" and problem.classes is not None
-    return is_linear_classifier and not problem.options.l2
 
 
 def separates_all(loss: float, rows: int) -> bool:
@@ -20,13 +14,13 @@ def separates_all(loss: float, rows: int) -> bool:
     return loss * rows < np.log(2) / 10
 
 
-def is_separable(problem: Problem) -> bool:
+def is_separable(problem: TableProblem) -> bool:
     """Take Newton steps on the side. Towards a finite optimum they shrink; otherwise they cannot.
 
     This also finds one class, or one category, that can be split off from the rest.
     """
     assert problem.classes is not None
-    design: Design = problem.design.as_float64()
+    design = problem.design.astype(np.float64)
     free = len(problem.classes) - 1  # the first class's logit stays 0
     if design.rows * (design.columns * free) ** 2 > AFFORDABLE:
         return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.support.constants import EPS
-from ...core.support.threads import deal, in_parallel
+from ...core.support.threads import in_parallel, partition
 
 GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, use QR
 
@@ -38,12 +38,12 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
             block = X[start : start + rows] - guess
             yield block if size is None else np.divide(block, size, out=block)
 
-    def shares(fewest_rows: int) -> list[Iterator[np.ndarray]]:
+    def shards(fewest_rows: int) -> list[Iterator[np.ndarray]]:
         rows = max(2**17 // n, fewest_rows)
-        return [blocks(starts, rows) for starts in deal(range(0, m, rows), threads)]
+        return [blocks(starts, rows) for starts in partition(range(0, m, rows), threads)]
 
     use_gram = covariance and m > n
-    sums = _sums(shares(512 if use_gram else 1), n, use_gram) / m
+    sums = _sums(shards(512 if use_gram else 1), n, use_gram) / m
     offset, products = sums[0], sums[1:]
     squares = products.diagonal() if use_gram else products[0]
     sd = np.sqrt(np.maximum(squares - offset**2, 0))
@@ -53,20 +53,20 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
 
     root = _root_of_gram(products - np.outer(offset, offset), varies) if use_gram else None
     if covariance and root is None:
-        centred = [(block - offset for block in share) for share in shares(4 * n)]
+        centred = [(block - offset for block in shard) for shard in shards(4 * n)]
         factors = in_parallel(_stacked_triangle, centred)
         root = _stacked_triangle(iter(factors)) / np.sqrt(m)
     return Moments(mean, sd * unit * varies, None if root is None else root * unit * varies)
 
 
-def _sums(shares: list[Iterator[np.ndarray]], columns: int, gram: bool) -> np.ndarray:
+def _sums(shards: list[Iterator[np.ndarray]], columns: int, gram: bool) -> np.ndarray:
     """Return the column sums, stacked on XᵀX or on the sums of squares."""
     # Allocated here, since glibc does not give back what a worker has freed.
-    totals, pieces = np.zeros((2, len(shares), 1 + (columns if gram else 1), columns))
+    totals, pieces = np.zeros((2, len(shards), 1 + (columns if gram else 1), columns))
 
-    def add_up(share: int) -> None:
-        total, piece = totals[share], pieces[share]
-        for block in shares[share]:
+    def add_up(shard: int) -> None:
+        total, piece = totals[shard], pieces[shard]
+        for block in shards[shard]:
             piece[0] = np.ones(len(block)) @ block
             if gram:
                 np.matmul(block.T, block, out=piece[1:])
@@ -74,7 +74,7 @@ def _sums(shares: list[Iterator[np.ndarray]], columns: int, gram: bool) -> np.nd
                 piece[1] = np.einsum("ij,ij->j", block, block)
             total += piece
 
-    in_parallel(add_up, range(len(shares)))
+    in_parallel(add_up, range(len(shards)))
     return totals.sum(axis=0)
 
 

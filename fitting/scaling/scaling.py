@@ -9,6 +9,14 @@ from ...core.support.constants import EPS
 from .moments import Moments, triangle
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
+SCALED = {
+    "none": "unscaled",
+    "max": "scaled by maximum",
+    "mean": "mean-normalised",
+    "zscore": "z-scored",
+    "whiten": "whitened",
+    "centre": "centred",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,7 @@ class Scaling:
             return (weights.T / self.divisor).T
         return np.tensordot(self._matrix, weights[: self.rotation.shape[1]], 1)
 
-    def stretch(self) -> np.ndarray:
+    def l2_weights(self) -> np.ndarray:
         """Return the squared length of the slopes that a unit weight on each z stands for."""
         if self.rotation is None:
             return self.divisor**-2.0

@@ -24,7 +24,7 @@ def rows_table(result: Explanation) -> Grid | None:
 def gradients_table(result: Explanation) -> Grid:
     subject, gradients = result.subject, np.column_stack([*result.gradients.values()])
     # Where some entries must go, keep those that differ.
-    differs = ~np.isclose(gradients, gradients[:, :1], 0, result.graph.rounding).all(axis=1)
+    differs = ~np.isclose(gradients, gradients[:, :1], 0, result.tolerance).all(axis=1)
     shown = np.sort(np.argsort(~differs, kind="stable")[:MOST_ENTRIES])
     header = [f"∂{subject.output} by", "At", *(WAYS[way] for way in result.gradients)]
     rows = [

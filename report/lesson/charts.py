@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...fitting.scaling.scaling import SCALED
 from ...teach.lesson import Lesson
 from ...teach.lesson.features import GOAL, Journey
 from ..figures import BLUE, GREY, INK, VERMILION, backend_style, series_style
@@ -13,7 +14,6 @@ from ..plots.chart import Chart, label, log_with_zero, sparse_markers, step_axis
 from ..plots.fitted import chart_of_fit
 from ..plots.path import chart_of_path
 from ..plots.rows import span
-from ..summary import SCALES
 from .scenes import bowl_scene
 from .wording import number
 
@@ -71,7 +71,7 @@ def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
 
 def _path(journey: Journey) -> Chart | None:
     fit = journey.fit
-    chart, name = chart_of_path(fit), SCALES[fit.scale]
+    chart, name = chart_of_path(fit), SCALED[fit.scale]
     share = f"{number(100 * journey.covered, 2)}%" if journey.covered >= 1e-3 else "under 0.1%"
     caption = f"At α = {number(fit.lr)}, {fit.steps} steps cover {share} of the way to the minimum."
     return chart and _retitled(chart, name[0].upper() + name[1:], caption)

@@ -18,7 +18,7 @@ def charts(result: Fit | Comparison) -> list[Chart]:
     if isinstance(result, Fit):
         return _of_run({result.backend: result}, result)
     found = _of_run(result.fits, result.fits[result.leader])
-    if any(result.allowance_used.values()) or result.first_mismatch:
+    if any(result.tolerance_used.values()) or result.first_mismatch:
         found.append(partial(gradient_gap, result))
     if len(result.fits) > 1:
         found.append(partial(drift, result))

@@ -11,19 +11,19 @@ from .chart import label, log_with_zero, short, sparse_markers, step_axis
 
 def gradient_gap(result: Comparison, axes: Axes) -> str:
     """Each backend's gradient against the reference, as a share of what rounding can explain."""
-    used, mismatch = result.allowance_used, result.first_mismatch
+    used, mismatch = result.tolerance_used, result.first_mismatch
     least = min((share for by in used.values() for share in by.values() if share > 0), default=1)
     log_with_zero(axes, float(np.clip(least, 1e-8, 1e-2)), 10)
     step_axis(axes, max(fit.steps for fit in result.fits.values()), spread=True)
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= 1])  # above 1 is not to scale
     axes.axhspan(1, 10, color=GREY, alpha=0.15, linewidth=0)
     axes.axhline(1, color=INK, linewidth=1)
-    axes.text(0.98, 0.97, "beyond the allowance", transform=axes.transAxes, ha="right", va="top")
+    axes.text(0.98, 0.97, "beyond the tolerance", transform=axes.transAxes, ha="right", va="top")
     for turn, (name, shares) in enumerate(used.items()):
         style = sparse_markers(backend_style(name, turn), 0, turn)
         steps = sorted(shares)
         axes.plot(steps, [shares[step] for step in steps], label=short(name), **style)
-    label(axes, "Gradient gap against its allowance", "step checked", "gap ÷ allowance")
+    label(axes, "Gradient gap against its tolerance", "step checked", "gap ÷ tolerance")
     caption = (
         "At each step checked, the gap between a backend's gradient and the reference, as a share "
         "of what rounding can explain. Up to 1 is agreement."
@@ -35,7 +35,7 @@ def gradient_gap(result: Comparison, axes: Axes) -> str:
     share = np.float64(abs(mismatch.value - mismatch.expected)) / mismatch.allowance
     return (
         f"{caption} The cross marks the first failure: at step {mismatch.step:,} of "
-        f"{mismatch.where}, the {mismatch.check} used {share:.2g} allowances."
+        f"{mismatch.where}, the {mismatch.check} was off by {share:.2g} times the tolerance."
     )
 
 

@@ -13,13 +13,12 @@ from .rows import Shown, dots, groups, over_plane, principal_directions, regions
 MOST_NAMED = 12  # classes that the axes of a confusion matrix have room for
 
 
-def choose(shown: Shown) -> Callable[[Shown, Axes], str]:
+def draw(shown: Shown, axes: Axes, *, is_linear: bool = False) -> str:
     """Draw the decision boundary wherever a flat picture can show it truly."""
-    fit, features, count = shown.fit, len(shown.names), len(_classes(shown))
+    features, count = len(shown.names), len(_classes(shown))
     if features <= 2 and count <= len(COLOURS):
-        return probabilities if features == 1 else boundary
-    is_flat = fit.model.traits.auto == "linear" and fit.problem.options.degree == 1
-    return edge_on if is_flat and count <= 3 else confusion
+        return (probabilities if features == 1 else boundary)(shown, axes)
+    return (edge_on if is_linear and count <= 3 else confusion)(shown, axes)
 
 
 def probabilities(shown: Shown, axes: Axes) -> str:

@@ -12,19 +12,12 @@ from .chart import Chart, label, short
 
 Loss = Callable[[np.ndarray], float]
 
-WORK = 300_000  # rows × parameters in one loss, beyond which rows are sampled
 ASPECT = 1.5  # of the window, which keeps angles true: steps cross contours at right angles
 
 
 def chart_of_path(fit: Fit) -> Chart | None:
     """Return the chart, unless θ never moved or NumPy cannot evaluate a user's loss."""
-    problem, thetas = fit.problem, _visible(fit)
-    design = problem.design.sample(max(64, WORK // len(fit.theta))).as_float64()
-    X, y = design.whole()
-
-    def loss(theta: np.ndarray) -> float:
-        return float(problem.units.loss(problem.objective.loss(theta, X, y, xp=np)))
-
+    (loss, rows), thetas = fit.problem.loss_to_plot(), _visible(fit)
     try:
         with np.errstate(all="ignore"):
             loss(thetas[0])
@@ -32,7 +25,7 @@ def chart_of_path(fit: Fit) -> Chart | None:
         return None
     if not np.ptp(thetas, axis=0).any():
         return None
-    note = f" J is taken on {design.rows:,} of the rows." * (design.rows < fit.rows_used)
+    note = f" J is taken on {rows:,} of the rows." if rows != fit.rows_used else ""
     draw = _on_curve if len(fit.theta) == 1 else _on_contours
     return lambda axes: draw(fit, thetas, loss, axes) + note
 
@@ -105,5 +98,6 @@ def _trace(fit: Fit, path: np.ndarray, axes: Axes) -> None:
 
 
 def _names(fit: Fit) -> list[str]:
-    names, scaled = fit.problem.parameter_names(), "" if fit.scale == "none" else ", scaled"
+    names = map(fit.problem.parameter_name, range(min(2, len(fit.theta))))
+    scaled = "" if fit.scale == "none" else ", scaled"
     return [f"θ{digit} ({short(name)}{scaled})" for digit, name in zip("₀₁", names, strict=False)]

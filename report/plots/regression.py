@@ -7,6 +7,10 @@ from .chart import label
 from .rows import Shown, dots, span
 
 
+def draw(shown: Shown, axes: Axes) -> str:
+    return (curve if len(shown.names) == 1 else against_prediction)(shown, axes)
+
+
 def curve(shown: Shown, axes: Axes) -> str:
     x = span(shown.X[:, 0], 200, margin=0)
     dots(axes, shown.X[:, 0], shown.y, name="data")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...fitting.result import Fit
+from ...fitting.table_result import TableFit
 from ..figures import COLOURS, series_style
 from .chart import short
 
@@ -17,12 +17,12 @@ MOST_ROWS = 1000  # more would only blot the picture
 class Shown:
     """The training rows, or the same random sample of them every time."""
 
-    fit: Fit
-    places: np.ndarray
+    fit: TableFit
+    places: np.ndarray  # among the rows that the fit has kept
     X: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit) -> "Shown":
+    def of(cls, fit: TableFit) -> "Shown":
         X = fit.problem.data.X
         places = np.random.default_rng(0).choice(len(X), min(len(X), MOST_ROWS), replace=False)
         places.sort()

@@ -40,7 +40,8 @@ def anomalies(shown: Shown, axes: Axes) -> str:
     numbers, scores = np.array(fit.unusual_rows(3)).T
     if len(shown.names) == 2:
         points = shown.X
-        odd = fit.problem.data.X[np.searchsorted(fit.problem.data.rows, numbers)]
+        places = np.searchsorted(fit.problem.data.rows, numbers)
+        odd = fit.problem.data.X[np.searchsorted(fit.kept_rows, places)]
         grid = over_plane(np.vstack([points, odd]), fit.predict_encoded)
         levels = np.unique(np.quantile(shown.predicted, [0.5, 0.9, 0.98]))
         axes.contour(*grid, levels, colors=GREY, linewidths=1, linestyles="solid")
@@ -71,7 +72,6 @@ def components(shown: Shown, axes: Axes) -> str:
 
 
 def _row_numbers(shown: Shown) -> np.ndarray:
-    return np.array([shown.fit.problem.data.rows[place] for place in shown.places])
-
-
-CHARTS = {"distances": clusters, "density": anomalies, "code": components}
+    return np.array(
+        [shown.fit.problem.data.rows[place] for place in shown.fit.kept_rows[shown.places]]
+    )

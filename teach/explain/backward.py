@@ -7,7 +7,8 @@ import array_api_compat.torch as xp
 import numpy as np
 import torch
 
-from ...backends.torch_backend import recording
+from ...backends.adapters.torch_adapter import ADAPTER
+from ...backends.checks.tolerance import UNKNOWN_SUM
 from ...core.support.errors import InputError
 from .graph import Edge, Graph, Node
 from .naming import Names
@@ -19,7 +20,7 @@ LARGEST_JACOBIAN = 400  # entries
 
 
 def record(subject: Subject) -> Graph:
-    with recording():
+    with ADAPTER.settings():
         scope = {name: torch.tensor(array) for name, array in subject.constants.items()}
         scope |= {
             name: torch.tensor(a, requires_grad=True) for name, a in subject.variables.items()
@@ -126,7 +127,8 @@ def _node(value: Value, names: Names) -> Node:
 def _check_sweep(graph: Graph, variables: int) -> None:
     """Never show steps that do not add up to what `backward()` gave."""
     swept = np.concatenate([graph.gradient_of(node) for node in graph.nodes[:variables]], axis=None)
-    if not np.allclose(swept, graph.gradient, rtol=1e-9, atol=graph.rounding, equal_nan=True):
+    tolerance = graph.rounding.tolerance(UNKNOWN_SUM, UNKNOWN_SUM)
+    if not np.allclose(swept, graph.gradient, rtol=0, atol=tolerance, equal_nan=True):
         raise InputError(
             "The steps of this loss cannot be shown one at a time: it draws random numbers, or "
             "changes an array through a slice of it. Write `a = a + b` in place of `a += b`."

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...backends.registry import backend_module
+from ...backends.adapters import adapter
+from ...backends.checks.reference import Reference
 from ...core.models import MODELS, ModelLike, find_model
+from ...core.support.cached import cached_property
 from ...core.support.display import Displayable
 from ...core.support.errors import InputError
 from ...fitting.options import Options
 from ...tables.examples import given_or_example
+from ...tables.load import check_reading
 from ...verify.diagnosis import diagnose
 from .from_model import model_subject
 from .graph import Graph
@@ -44,7 +47,16 @@ class Explanation(Displayable):
 
     @property
     def agree(self) -> bool:
-        return self._gap(*self.gradients) <= self.graph.rounding
+        return self._gap(*self.gradients) <= self.tolerance
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far apart two right gradients may lie, by the cross-check's rule."""
+        reference, rounding = Reference(self.subject.objective), self.graph.rounding
+        if not self._gap(*self.gradients) <= reference.tolerance(rounding).max():
+            with np.errstate(all="ignore"):
+                rounding = reference.with_scatter(rounding, self.subject.point)
+        return float(reference.tolerance(rounding).max())
 
     @property
     def verdict(self) -> str:
@@ -59,15 +71,15 @@ class Explanation(Displayable):
                 "Autodiff finds no finite gradient here. Go through the backward pass to the first "
                 "local derivative that is ∞ or NaN, such as that of sqrt at 0."
             )
-        if self._gap("torch", "jax") > self.graph.rounding or not subject.columns:
+        if self._gap("torch", "jax") > self.tolerance or not subject.columns:
             return (
-                "They differ: this point lies on a kink, as abs has at 0. There is no one slope "
-                "there, so each follows its own convention. Move the point a little to compare."
+                "They differ: this point lies on a kink, as abs has at 0. There is no "
+                "derivative there, so each follows its own convention. Move the point a little."
             )
         hand, true, rows = gradients["hand"], gradients["torch"], len(subject.constants["X"])
-        allowance = np.array(self.graph.rounding)
+        tolerance = np.array(self.tolerance)
         cause = diagnose(
-            hand, true, allowance, subject.point, rows=rows, names=subject.entries, symbol="θ"
+            hand, true, tolerance, subject.point, rows=rows, names=subject.entries, symbol="θ"
         )
         return f"PyTorch and JAX agree, but the hand gradient does not. {cause.sentence}"
 
@@ -100,7 +112,7 @@ class Explanation(Displayable):
         return str(self)
 
     def _gap(self, *ways: str) -> float:
-        with np.errstate(invalid="ignore"):  # ∞ − ∞ is NaN, which is within no allowance
+        with np.errstate(invalid="ignore"):  # ∞ − ∞ is NaN, which is within no tolerance
             gaps = [self.gradients[a] - self.gradients[b] for a, b in combinations(ways, 2)]
             return float(np.abs(gaps).max())
 
@@ -126,8 +138,9 @@ def explain(
     rows:    how many rows of the data to use.
     scale:   as for `fit`, but "auto" only divides large columns by a power of ten.
     """
+    check_reading(reading, also=["at", "rows", "scale", "intercept", "l2", "seed"])
     for framework in ("torch", "jax"):
-        backend_module(framework)  # says how to install one that is missing
+        adapter(framework)  # says how to install one that is missing
     from .backward import record
     from .from_expression import expression_subject
     from .program import trace

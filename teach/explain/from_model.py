@@ -11,8 +11,9 @@ import numpy as np
 from ...backends.registry import build, find_backend
 from ...core.model import Array, Model
 from ...core.support.errors import InputError, whole_number
+from ...fitting.families.table import TableProblem
 from ...fitting.options import Options
-from ...fitting.problem import Problem, prepare
+from ...fitting.prepare import prepare
 from ...fitting.scaling.design import Design
 from ...tables.dataset import Dataset
 from .subject import Derivation, Scope, Subject
@@ -28,21 +29,21 @@ def model_subject(
     problem, notes = _few_rows(model, data, int(rows), options)
     if at is None:
         notes.append("θ is near the model's start. Choose another with --at.")
-    problem = replace(problem, start=_theta(problem, at))
-    model, objective, theta = problem.model, problem.objective, problem.start
+    model, theta = problem.model, _theta(problem, at)
+    objective, model_loss = problem.objective.replace(start=theta), problem.objective.model_loss
     X, y = problem.design.whole()
 
-    # Building a trainer tries out a user's model, and blames the line that fails.
+    # Building a trainer tries out a user's model, and names the line that fails.
     names = ["numpy"] * model.has_gradient + ["torch", "jax"]
-    trainers = {name: build(find_backend(name, "plain"), problem) for name in names}
+    trainers = {name: build(find_backend(name, "plain"), objective) for name in names}
     if not np.isfinite(trainers["torch"].loss(theta)):
         raise InputError(f"{model.name}'s loss is not finite at this θ. Choose another with --at.")
 
     def function(scope: Scope, xp: Any) -> Array:
-        penalised = replace(objective, penalty=scope.get("λ/m"))
+        penalised = model_loss._replace(penalty=scope.get("λ/m"))
         return penalised.loss(scope["θ"], scope["X"], scope.get("y"), xp=xp)
 
-    constants = {"X": X, "y": y, "λ/m": objective.penalty}
+    constants = {"X": X, "y": y, "λ/m": model_loss.penalty}
     gradient = trainers["numpy"].gradient(theta) if model.has_gradient else None
     return Subject(
         title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {data.source}",
@@ -60,8 +61,8 @@ def model_subject(
 
 def _few_rows(
     model: Model | None, data: Dataset, rows: int, options: Options
-) -> tuple[Problem, list[str]]:
-    """Pose the problem on the whole table, so that it knows every class, then keep a few rows."""
+) -> tuple[TableProblem, list[str]]:
+    """Prepare the whole table, so that the problem knows every class, then keep a few rows."""
     notes = []
     if options.scale == "auto":
         data, options = _in_small_numbers(data, model), replace(options, scale="none")
@@ -78,10 +79,10 @@ def _few_rows(
     if options.scale == "none" and problem.units.scaling.shift.any():
         notes.append("X is centred on the whole table's mean, as this model needs.")
     design = problem.design.take(_varied_rows(problem.design, problem.classes, rows))
-    return replace(problem, design=design), notes
+    return problem.on(design), notes
 
 
-def _theta(problem: Problem, at: Any) -> np.ndarray:
+def _theta(problem: TableProblem, at: Any) -> np.ndarray:
     size = len(problem.start)
     if at is None:  # most models start at 0, where every product is 0 too
         rng = np.random.default_rng(problem.options.seed)
@@ -125,7 +126,7 @@ def _varied_rows(design: Design, classes: np.ndarray | None, count: int) -> np.n
     return np.sort(np.argsort(turn, kind="stable")[:count])
 
 
-def _columns(problem: Problem, X: np.ndarray, y: np.ndarray | None) -> dict[str, np.ndarray]:
+def _columns(problem: TableProblem, X: np.ndarray, y: np.ndarray | None) -> dict[str, np.ndarray]:
     columns = {f"X: {term}": column for term, column in zip(problem.terms, X.T, strict=True)}
     if y is None:
         return columns
@@ -137,9 +138,9 @@ def _columns(problem: Problem, X: np.ndarray, y: np.ndarray | None) -> dict[str,
     return columns | {f"y: {name}": column for name, column in zip(names, y.T, strict=True)}
 
 
-def _derivation(problem: Problem) -> str:
+def _derivation(problem: TableProblem) -> str:
     text = inspect.cleandoc(type(problem.model).__doc__ or "")
-    if problem.objective.penalty is not None:
+    if problem.objective.model_loss.penalty is not None:
         text += "\n\nThe penalty adds λ/(2m) Σθ² to J, and so (λ/m) θ to ∇J. It spares intercepts."
     return text.strip()
 

@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ...backends.checks.tolerance import Rounding
+from ...core.support.constants import EPS
+
 
 class Source(NamedTuple):
     """The line of the loss that made a node, cut around the operation."""
@@ -39,7 +42,7 @@ class Edge:
 
     node: Node
     operand: Node
-    # "entrywise": one slope per entry of the node. "jacobian": (node.size, operand.size).
+    # "entrywise": one derivative per entry of the node. "jacobian": (node.size, operand.size).
     form: Literal["entrywise", "jacobian"]
     local: np.ndarray | None  # ∂node/∂operand; None for a Jacobian too large to show
     local_formula: str  # empty where we have none
@@ -63,10 +66,11 @@ class Graph:
         return uses[-1].total if uses else np.ones_like(node.value)
 
     @property
-    def rounding(self) -> float:
-        """Return how far apart two right answers may lie: far less than the numbers on the way."""
+    def rounding(self) -> Rounding:
+        """The sizes of the values on the way, and of what is summed into the gradient."""
         flows = _largest(edge.sent for edge in self.edges if not edge.operand.formula)
-        return 1e-9 * flows + 1e-13 * _largest(node.value for node in self.nodes)
+        noise, ones = EPS * _largest(node.value for node in self.nodes), np.ones(len(self.gradient))
+        return Rounding(noise * ones, flows * ones, 1, np.dtype(np.float64))
 
 
 def _largest(arrays: Iterable[np.ndarray]) -> float:

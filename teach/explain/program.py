@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal, jaxpr_as_fun
 
-from ...backends.jax_backend import on_cpu
+from ...backends.adapters.jax_adapter import ADAPTER
 from .naming import numbered
 from .notation import number
 from .subject import Scope, Subject
@@ -44,7 +44,7 @@ def trace(subject: Subject) -> Program:
         scope: Scope = dict(zip(inputs, arrays, strict=True))
         return subject.function(scope, jnp)
 
-    with on_cpu():
+    with ADAPTER.settings():
         arrays = [jnp.array(array) for array in inputs.values()]
         with jax.disable_jit():  # or each jax.numpy function would be one opaque line
             closed = jax.make_jaxpr(jax.value_and_grad(function, range(count)))(*arrays)

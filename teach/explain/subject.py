@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.model import Array
+from ...core.layout import Array
+from ...core.objective import Objective
 
 Scope = dict[str, Array]
 
@@ -33,6 +34,13 @@ class Subject:
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # a model's rows, for display
     notes: list[str] = field(default_factory=list)
     source: str | None = None  # where the rows came from
+
+    @property
+    def objective(self) -> Objective:
+        def function(variables: Scope, constants: Scope, *, xp: Any) -> Array:
+            return self.function(variables | constants, xp)
+
+        return Objective(function, self.variables, args=(self.constants,))
 
     @property
     def point(self) -> np.ndarray:

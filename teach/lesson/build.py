@@ -5,11 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...backends.registry import MODES, backend_module
+from ...backends.adapters import adapter
+from ...backends.registry import MODES
 from ...core.support.display import Displayable
 from ...core.support.files import check_output
 from ...tables.examples import example
-from ...tables.load import load_dataset
+from ...tables.load import check_reading, load_dataset
 from .bowl import Bowl, measure_bowl
 from .derivatives import Derivatives, measure_derivatives
 from .differences import Differences, find_differences
@@ -47,10 +48,11 @@ def lesson(
     """
     if out is not None:
         check_output(out, FORMATS, [Path(X)] if isinstance(X, str | PathLike) else [])
+    check_reading(reading, also=["out"])
     data = example(**reading) if X is None else load_dataset(X, y, **reading)
     material = choose_material(data, first_leads=reading.get("features") is not None)
     for backend in MODES:
-        backend_module(backend)  # a missing framework is reported before any work
+        adapter(backend)  # a missing framework is reported before any work
     bowl = measure_bowl(material)
     result = Lesson(
         material,

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...backends.adapters import adapter
 from ...backends.registry import MODES
+from ...core.layout import Array
 from ...core.models import MLP
 from ...core.support.timing import seconds_per_call
 from ...fitting.fit import make_trainer
@@ -60,25 +62,22 @@ def central(J: Callable[[np.ndarray], float], theta: np.ndarray, h: float) -> np
 
 def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cost]]:
     """Time all three methods in JAX, each pass compiled, so that only the method differs."""
-    import jax
-
-    from ...backends.jax_backend import on_cpu
-
+    jax = adapter("jax")
     by_hand = make_trainer("numpy", MLP(width), X, y, mode="plain")
     theta, n = by_hand.initial_theta(), by_hand.size
 
-    def loss(theta: np.ndarray) -> jax.Array:
-        return by_hand.model.loss(theta, by_hand.X, by_hand.y, xp=jax.numpy)
+    def loss(theta: np.ndarray) -> Array:
+        return by_hand.model.loss(theta, by_hand.X, by_hand.y, xp=jax.xp)
 
-    J, gradient = jax.jit(loss), jax.jit(jax.grad(loss))
-    slope_along = jax.jit(lambda theta, e: jax.jvp(loss, (theta,), (e,))[1])
+    J, gradient = jax.compile(loss), jax.compile(lambda theta: jax.gradient(loss, theta))
+    along = jax.compile(lambda theta, e: jax.jvp(loss, theta, e)[1])
     methods = {
         "finite differences": (n + 1, lambda: one_sided(lambda t: float(J(t)), theta, 1e-8)),
-        "forward mode": (n, lambda: np.array([float(slope_along(theta, e)) for e in np.eye(n)])),
+        "forward mode": (n, lambda: np.array([float(along(theta, e)) for e in np.eye(n)])),
         "reverse mode": (1, lambda: np.array(gradient(theta))),
     }
     costs = {}
-    with on_cpu():
+    with jax.settings():
         for name, (passes, method) in methods.items():
             error = _error(method(), by_hand.gradient(theta))  # this first call also compiles
             costs[name] = Cost(passes, seconds_per_call(method), error)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.trainer import Trainer, update
+from ...core.trainer import Trainer
 
 
 class _ByHand(Trainer):
@@ -23,7 +23,7 @@ class Doubled(_ByHand):
 
 
 class OneAtATime(_ByHand):
-    """Overwrites each entry of θ before it works out the next one's slope."""
+    """Overwrites each entry of θ before it works out the next one's derivative."""
 
     name = "one at a time"
 
@@ -31,5 +31,5 @@ class OneAtATime(_ByHand):
         theta = self.as_theta(theta)
         for _ in range(steps):
             for j in range(self.size):
-                theta[j] = update(theta[j], lr, self.gradient(theta)[j])
+                theta[j] -= lr * self.gradient(theta)[j]
         return theta

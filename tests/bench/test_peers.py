@@ -38,7 +38,7 @@ def test_the_peers_share_no_code_with_the_product():
 def test_a_loop_that_goes_elsewhere_gets_no_speed():
     runs = {"right": lambda steps: np.ones(3), "wrong": lambda steps: np.ones(3) * (1 + 1e-6)}
     with pytest.raises(trigrad.TrigradError, match="wrong and right reach different"):
-        speedup.require_same_theta(runs, np.zeros(3))
+        speedup.require_same_theta(runs, np.zeros(3), np.full(3, 1e-12))
 
 
 def test_gains_are_geometric_means_and_minima():

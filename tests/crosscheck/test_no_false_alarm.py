@@ -57,7 +57,7 @@ def test_each_built_in_example_agrees(model):
     assert result.agree
     assert result.digits >= 10
     assert {fit.status for fit in result.fits.values()} == {
-        "converged" if model.traits.settles else "not_converged"
+        "not_converged" if isinstance(model, trigrad.MLP) else "converged"
     }
 
 

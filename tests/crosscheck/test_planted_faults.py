@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import trigrad
-from trigrad.backends.numpy_backend import NumpyTuned
+from trigrad.backends.tuned.numpy_tuned import NumpyTuned
 from trigrad.tables.examples import example
 
 

@@ -131,18 +131,18 @@ def test_unusual_runs_show_what_they_can(options, titles):
     assert result._repr_html_().count("<img") == len(titles)
 
 
-def test_a_comparison_shows_each_gap_against_its_allowance():
+def test_a_comparison_shows_each_gap_against_its_tolerance():
     result = trigrad.compare(X, np.sqrt(X), lr=0.1, steps=16, timed=False)
-    axes = panels(result)["Gradient gap against its allowance"]
-    for name, used in result.allowance_used.items():
+    axes = panels(result)["Gradient gap against its tolerance"]
+    for name, used in result.tolerance_used.items():
         assert dict(line(axes, name)) == used
         assert list(used) == [0, 1, 2, 4, 8, 16]
 
 
-def test_a_wrong_backend_is_marked_beyond_the_allowance():
+def test_a_wrong_backend_is_marked_beyond_the_tolerance():
     backends = ("numpy", Doubled)
     drawn = panels(trigrad.compare(X, np.sqrt(X), backends=backends, lr=0.1, steps=8, timed=False))
-    ((step, height),) = line(drawn["Gradient gap against its allowance"], "Doubled fails")
+    ((step, height),) = line(drawn["Gradient gap against its tolerance"], "Doubled fails")
     assert step == 0 and height > 1
     # From θ = 0, a doubled first step is off by the whole of the right one.
     assert line(drawn["Gap in θ from numpy"], "Doubled")[1] == pytest.approx([1, 1])

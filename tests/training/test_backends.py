@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 
 import trigrad
 from trigrad.core.support.threads import blas_threads
-from trigrad.fitting.fit import pose
 from trigrad.fitting.options import Options
+from trigrad.fitting.prepare import make_problem
 
 
 def central_differences(f, x, h=1e-5):
@@ -115,7 +115,7 @@ def test_fits_in_threads_match_fits_in_turn_and_leave_no_trace(data_for):
 
 
 def test_a_fit_that_waits_for_its_thread_count_holds_up_no_other(six_houses):
-    waiting, running = (pose(*six_houses, None, Options(), {}) for _ in range(2))
+    waiting, running = (make_problem(*six_houses, None, Options(), {}) for _ in range(2))
 
     def run():
         with blas_threads(2):

@@ -41,8 +41,8 @@ def no_cache(monkeypatch):
     """Small data takes the plans of large data."""
     monkeypatch.setattr(jax_plan, "IN_CACHE", 0)
     monkeypatch.setattr(jax_plan, "BLOCK", 2**17)
-    monkeypatch.setattr(jax_plan, "SHARE", 2**12)
-    monkeypatch.setattr(jax_plan, "READING_SHARE", 2**12)
+    monkeypatch.setattr(jax_plan, "SHARD", 2**12)
+    monkeypatch.setattr(jax_plan, "READING_SHARD", 2**12)
 
 
 def assert_as_by_hand(model, X, y, tolerance=1e-12, **options):

@@ -200,7 +200,7 @@ def test_a_constant_column_gives_no_nan(model, data_for, dtype):
     X, y = data_for(model)
     X[:, 1] = 0.1
     fit = trigrad.fit(X, y, model=model, dtype=dtype)
-    assert fit.status == "converged" or not model.traits.settles
+    assert fit.status == "converged" or isinstance(model, trigrad.MLP)
     assert all(np.isfinite(part).all() for part in (*fit.params.values(), fit.predict(X)))
 
 

@@ -64,11 +64,13 @@ def test_a_loss_and_its_gradient_may_come_from_two_mixins():
 
 @pytest.mark.parametrize("backend", ["numpy", "torch", "jax"])
 def test_blocks_of_rows_under_a_change_of_parameters(backend, monkeypatch):
-    monkeypatch.setattr("trigrad.backends.numpy_backend.IN_CACHE", 0)
-    monkeypatch.setattr("trigrad.backends.torch_backend.IN_CACHE", 0)
+    monkeypatch.setattr("trigrad.backends.tuned.numpy_tuned.IN_CACHE", 0)
+    monkeypatch.setattr("trigrad.backends.tuned.torch_tuned.IN_CACHE", 0)
     monkeypatch.setattr("trigrad.backends.tuned.jax_plan.IN_CACHE", 0)
 
     class Squares(LossOnly):
+        row_mean = True
+
         def gradient(self, theta, X, y):
             return 2 * X.T @ (X @ theta - y) / len(y)
 
@@ -149,8 +151,9 @@ def test_without_a_hand_gradient_numpy_is_left_out():
     assert list(result.fits) == ["torch", "jax"]
     assert "no hand-derived" in result.notes[0]
     assert_allclose(result.fits["jax"].coefficients, trigrad.fit(example()).coefficients, rtol=1e-9)
+    assert trigrad.fit(example(), model=LossOnly).backend == "torch"
     with pytest.raises(trigrad.InputError, match="torch or jax"):
-        trigrad.fit(example(), model=LossOnly)
+        trigrad.fit(example(), model=LossOnly, backend="numpy")
 
 
 def test_named_parts():

@@ -10,7 +10,7 @@ from ...core.model import Model
 from ...core.models import find_model
 from ...core.support.errors import InputError
 from ...fitting.options import Options
-from ...fitting.problem import prepare
+from ...fitting.prepare import prepare
 from ...tables.dataset import Dataset
 from ...tables.load import load_dataset
 from .layout import real_array

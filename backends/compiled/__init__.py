@@ -1,0 +1,1 @@
+"""The compiled modes: each framework's own compiler, at its defaults."""
