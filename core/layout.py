@@ -84,7 +84,12 @@ def is_container(nest: Nest) -> bool:
     if not isinstance(nest, list | tuple):
         return False
     ragged = len({len(item) if isinstance(item, list | tuple) else None for item in nest}) > 1
-    return ragged or any(is_container(item) or getattr(item, "ndim", 0) for item in nest)
+    return ragged or any(is_container(item) or _is_array(item) for item in nest)
+
+
+def _is_array(item: Any) -> bool:
+    """NumPy's single numbers count as plain numbers, and a framework's as arrays."""
+    return item.ndim > 0 if isinstance(item, np.ndarray | np.generic) else hasattr(item, "ndim")
 
 
 def rebuilt(container: Any, items: list[Any]) -> Any:

@@ -1,13 +1,13 @@
 """Name the likely mistake behind a wrong gradient, from the pattern of its errors.
 
-Each rule proposes a story ("it is the true gradient times a constant", "a multiple of x is
-missing") and is believed only if the story explains every entry to within its tolerance.
+Each rule proposes a repair ("divide by a constant", "add a multiple of x") and is believed only
+if the repaired gradient is right in every entry, to within its tolerance.
 The first rule that fits wins, so they are listed from the most specific to the least.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Diagnosis:
 
     mistake: str
     sentence: str
+    is_verified: bool = field(default=False, compare=False)  # a named repair made it right
 
 
 def diagnose(
@@ -47,7 +48,8 @@ def diagnose(
     name = names if callable(names) else names.__getitem__ if names else "entry {}".format
     with np.errstate(all="ignore"):
         errors = _Errors(claimed, true, tolerance, x, rows, name, blocks or {}, symbol)
-        return next(filter(None, (rule(errors) for rule in _RULES)))
+        found, rule = next((found, rule) for rule in _RULES if (found := rule(errors)))
+        return replace(found, is_verified=rule in _REPAIRS)
 
 
 def blocks_of(parts: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
@@ -81,51 +83,58 @@ class _Errors:
         return self.measured & ~(np.abs(self.missing) <= self.tolerance)
 
     @cached_property
-    def culprits(self) -> np.ndarray:
+    def faulty(self) -> np.ndarray:
         """The entries that are wrong at any point."""
         return np.flatnonzero(self.wrong.any(axis=0))
 
     @cached_property
+    def suspect(self) -> np.ndarray:
+        """Those entries at every point: a repair must not spoil them where they were right."""
+        return self.measured & self.wrong.any(axis=0)
+
+    @cached_property
     def share_wrong(self) -> float:
-        return len(self.culprits) / max(self.measured.any(axis=0).sum(), 1)
+        return len(self.faulty) / max(self.measured.any(axis=0).sum(), 1)
 
     @cached_property
     def fit_tolerance(self) -> np.ndarray:
-        """How closely a story must fit: one that explains 99.99% of an error will do."""
+        """How closely a repair must fit: one that explains 99.99% of an error will do."""
         size = np.abs(self.true)
         leftover = 1e-4 * np.minimum(np.abs(self.missing), size)
         return 2 * self.tolerance + leftover + 1e-15 * size + 1e-300
 
-    def cured_by(self, repaired: np.ndarray, where: np.ndarray) -> bool:
+    def repaired_by(self, repaired: np.ndarray, where: np.ndarray) -> bool:
         return bool(np.all((np.abs(repaired - self.true) <= self.fit_tolerance)[where]))
 
     def fit(self, base: np.ndarray, terms: list[np.ndarray], where: np.ndarray) -> list[float]:
         """Return the c for which true = base + Σ cᵢ termᵢ, or [] if there is none."""
         clear = np.abs(self.missing) > (len(terms) - 1) * 10 * self.fit_tolerance
         if np.sum(self.wrong & clear & where) <= len(terms):
-            return []  # so few numbers would fit any story
+            return []  # so few numbers would fit any repair
         weights = self.fit_tolerance[where].min() / self.fit_tolerance[where]
         design = np.column_stack([term[where] * weights for term in terms])
         sizes = np.abs(design).max(axis=0)
         if not np.all(np.isfinite(sizes) & (sizes > 0)):
             return []
         c = np.linalg.lstsq(design / sizes, (self.true - base)[where] * weights)[0] / sizes
-        return list(c) if self.cured_by(base + np.tensordot(c, terms, axes=1), where) else []
+        return list(c) if self.repaired_by(base + np.tensordot(c, terms, axes=1), where) else []
 
     def factor(self, where: np.ndarray) -> float | None:
         """Return claimed / true, if that is one constant."""
-        if self.cured_by(np.zeros_like(self.true), where):
+        if self.repaired_by(np.zeros_like(self.true), where):
             return None
         if np.sum(self.wrong & where) == 1:  # one number is evidence only of a familiar factor
             factors = (sign * f for f, _ in _familiar_factors(self.rows) for sign in (1, -1))
-            return next((f for f in (-1, *factors) if self.cured_by(self.claimed / f, where)), None)
+            return next(
+                (f for f in (-1, *factors) if self.repaired_by(self.claimed / f, where)), None
+            )
         c = self.fit(np.zeros_like(self.true), [self.claimed], where)
         return 1 / c[0] if c else None
 
     def familiar_cause(self, factor: float, where: np.ndarray) -> str | None:
         """Return the usual reason for a factor, if it is one that has a usual reason."""
         for familiar, hint in _familiar_factors(self.rows):
-            if self.cured_by(self.claimed / math.copysign(familiar, factor), where):
+            if self.repaired_by(self.claimed / math.copysign(familiar, factor), where):
                 return hint
         return None
 
@@ -156,7 +165,7 @@ def _not_finite(errors: _Errors) -> Diagnosis | None:
 
 
 def _no_pattern_to_read(errors: _Errors) -> Diagnosis | None:
-    if not len(errors.culprits):
+    if not len(errors.faulty):
         return Diagnosis("other", "No single entry is further off than rounding allows.")
     if errors.claimed.any():
         return None
@@ -168,7 +177,7 @@ def _no_pattern_to_read(errors: _Errors) -> Diagnosis | None:
 
 
 def _sign(errors: _Errors) -> Diagnosis | None:
-    if not errors.cured_by(-errors.claimed, errors.measured):
+    if not errors.repaired_by(-errors.claimed, errors.measured):
         return None
     return Diagnosis(
         "sign",
@@ -184,7 +193,8 @@ def _scale(errors: _Errors) -> Diagnosis | None:
     times = f"The gradient is {_digits(factor)} times the true one"
     familiar = errors.familiar_cause(factor, errors.measured)
     if not familiar and abs(factor - 1) <= SUBTLE:
-        return Diagnosis("subtle", f"{times}: look for a rounded constant, or n − 1 for n.")
+        causes = "a rounded constant, n − 1 for n, or the tolerance of a solver inside f"
+        return Diagnosis("subtle", f"{times}: look for {causes}.")
     return Diagnosis("scale", f"{times}: {_cause(factor, familiar)}.")
 
 
@@ -201,6 +211,8 @@ def _familiar_factors(rows: int | None) -> Iterator[tuple[float, str]]:
         yield 1 / rows, f"it is divided by the row count, {rows:,}, once too often"
         yield rows / (rows - 1), f"it divides by m − 1 where the loss divides by m = {rows:,} rows"
         yield (rows - 1) / rows, f"it divides by m = {rows:,} rows where the loss divides by m − 1"
+        yield (rows + 1) / rows, f"it divides by the {rows:,} rows, and the loss by {rows + 1:,}"
+        yield rows / (rows + 1), f"it divides by {rows + 1:,}, and the loss by the {rows:,} rows"
         yield 2 * rows, f"it lacks both a ½ and the division by the row count, {rows:,}"
         yield rows / 2, f"it lacks both a 2 and the division by the row count, {rows:,}"
     for factor in (math.log(2), math.log(10)):
@@ -220,8 +232,6 @@ def _guess_at(factor: float) -> str:
         return f"if {factor:,.0f} is the row count, the loss is a mean but the gradient a sum"
     if whole(1 / factor):
         return f"if {1 / factor:,.0f} is the row count, the gradient divides by it once too often"
-    if factor != 1 and whole(count := max(factor, 1) / abs(factor - 1)):
-        return f"one side divides by {count:,.0f} and the other by {count - 1:,.0f}"
     return "a constant factor is missing or extra, perhaps an inner derivative of the chain rule"
 
 
@@ -231,16 +241,57 @@ def _digits(factor: float) -> str:
     return f"{factor:.6g}"
 
 
+def _log_parameters(errors: _Errors) -> Diagnosis | None:
+    """By the chain rule, ∂f/∂(log x) = x·∂f/∂x."""
+    x, symbol = errors.x, errors.symbol
+    if errors.wrong.sum() < 2 or not errors.claimed[errors.wrong].all():
+        return None
+    place = f"In {errors.describe(errors.faulty)}, the" if errors.share_wrong < 1 else "The"
+    if errors.repaired_by(errors.claimed / x, errors.suspect & (x != 0)):
+        cause = f"is exactly {symbol} times the true one, so it is the gradient for log {symbol}"
+        cause += f", as scikit-learn's kernels give. Divide it by {symbol}, or have f take the logs"
+    elif errors.repaired_by(errors.claimed * np.exp(x), errors.suspect):
+        cause = (
+            f"is that for exp({symbol}), but f takes log-parameters. Multiply it by exp({symbol})"
+        )
+    else:
+        return None
+    return Diagnosis("log_parameters", f"{place} gradient {cause}.")
+
+
+def _one_triangle(errors: _Errors) -> Diagnosis | None:
+    """An f that reads A[i, j] for A[j, i] too has both derivatives there, and none opposite."""
+    for block, indices in errors.blocks.items():
+        is_square = indices.ndim >= 2 and indices.shape[-1] == indices.shape[-2]
+        if not is_square or not np.isin(errors.faulty, indices).any():
+            continue
+        G, here = (
+            errors.claimed[:, indices],
+            errors.measured & np.isin(range(errors.x.shape[1]), indices),
+        )
+        for side, part, offset in (("lower", np.tril, -1), ("upper", np.triu, 1)):
+            repaired = errors.claimed.copy()
+            repaired[:, indices] = part(G) + part(np.swapaxes(G, -1, -2), offset)
+            if errors.repaired_by(repaired, here):
+                return Diagnosis(
+                    "triangle",
+                    f"f reads only the {side} triangle of a symmetric matrix, as cholesky and eigh "
+                    f"do, but {block} is shared between both triangles. That is right for "
+                    "symmetric changes: to check it so, have f begin with A = (A + Aᵀ) / 2.",
+                )
+    return None
+
+
 def _rearranged(errors: _Errors) -> Diagnosis | None:
     """A whole block is in a familiar wrong order. This needs only a few entries measured."""
-    if len(errors.culprits) < 2:
+    if len(errors.faulty) < 2:
         return None
     whole = {errors.symbol: np.arange(errors.x.shape[1])} if len(errors.blocks) > 1 else {}
     for block, indices in (*errors.blocks.items(), *whole.items()):
         for order, how in _familiar_orders(indices):
             repaired = errors.claimed.copy()
             repaired[:, indices.ravel()] = errors.claimed[:, order.ravel()]
-            if errors.cured_by(repaired, errors.measured):
+            if errors.repaired_by(repaired, errors.measured):
                 return Diagnosis("permuted", f"The values are right, but {block} is {how}.")
     return None
 
@@ -256,19 +307,19 @@ def _familiar_orders(indices: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
 
 
 def _permuted(errors: _Errors) -> Diagnosis | None:
-    culprits = errors.culprits
-    if len(culprits) < 2:
+    faulty = errors.faulty
+    if len(faulty) < 2:
         return None
     repaired = errors.claimed.copy()
     for point, wrong in enumerate(errors.wrong):  # pair the values off, smallest with smallest
         places = np.flatnonzero(wrong)[np.argsort(errors.true[point, wrong])]
         repaired[point, places] = np.sort(errors.claimed[point, wrong])
-    if not errors.cured_by(repaired, errors.measured):
+    if not errors.repaired_by(repaired, errors.measured):
         return None
-    how = "swapped" if len(culprits) == 2 else "in the wrong order"
+    how = "swapped" if len(faulty) == 2 else "in the wrong order"
     return Diagnosis(
         "permuted",
-        f"The values are right, but those of {errors.describe(culprits)} are {how}: "
+        f"The values are right, but those of {errors.describe(faulty)} are {how}: "
         "return the derivatives in the order of the parameters.",
     )
 
@@ -277,12 +328,12 @@ def _part_scaled(errors: _Errors) -> Diagnosis | None:
     """Some entries are right, and the others are zero or share one factor."""
     if errors.share_wrong == 1 or _is_subtle(errors):
         return None
-    if not errors.claimed[errors.wrong].any():
+    if not errors.claimed[errors.suspect].any():
         problem = "it is zero there, so that derivative is never filled in"
-    elif errors.cured_by(-errors.claimed, errors.wrong):
+    elif errors.repaired_by(-errors.claimed, errors.suspect):
         problem = "its sign is flipped there"
-    elif factor := errors.factor(errors.wrong):
-        cause = _cause(factor, errors.familiar_cause(factor, errors.wrong))
+    elif factor := errors.factor(errors.suspect):
+        cause = _cause(factor, errors.familiar_cause(factor, errors.suspect))
         problem = f"there it is {_digits(factor)} times the true value; {cause}"
     else:
         return None
@@ -291,20 +342,20 @@ def _part_scaled(errors: _Errors) -> Diagnosis | None:
 
 def _only_in(errors: _Errors, problem: str) -> Diagnosis:
     return Diagnosis(
-        "component", f"The gradient is wrong only in {errors.describe(errors.culprits)}: {problem}."
+        "component", f"The gradient is wrong only in {errors.describe(errors.faulty)}: {problem}."
     )
 
 
 def _part_penalised(errors: _Errors) -> Diagnosis | None:
     """A penalty reaches a few entries that the loss spares, or misses just one."""
-    single = len(errors.culprits) == 1
+    single = len(errors.faulty) == 1
     if errors.share_wrong > 0.5 or (_is_subtle(errors) and errors.factor(errors.wrong)):
         return None
-    # Two close points would fit any story about one entry, unless they are measured finely.
+    # Two close points would fit any repair of one entry, unless they are measured finely.
     if single and np.any((np.abs(errors.missing) < 1000 * errors.tolerance)[errors.wrong]):
         return None
-    c = errors.fit(errors.claimed, [errors.x], errors.wrong)
-    if not c or (c[0] > 0 and not single):
+    c = errors.fit(errors.claimed, [errors.x], errors.suspect)
+    if not c or (c[0] > 0 and not single) or _may_reach_most(errors, c[0] * errors.x):
         return None
     term = f"{abs(c[0]):.4g}·{errors.symbol}"
     if c[0] > 0:
@@ -314,15 +365,19 @@ def _part_penalised(errors: _Errors) -> Diagnosis | None:
     )
 
 
+def _may_reach_most(errors: _Errors, term: np.ndarray) -> bool:
+    """Whether a term could be missing from most entries, and be too small to show in some."""
+    fits = (np.abs(errors.missing - term) <= errors.fit_tolerance) | ~errors.measured
+    return bool(np.mean(fits.all(axis=0)[errors.measured.any(axis=0)]) > 0.5)
+
+
 def _missing_term(errors: _Errors) -> Diagnosis | None:
     x, ones = errors.x, np.ones_like(errors.x)
-    if len(errors.culprits) == 1 and errors.share_wrong < 1:
-        return None
-    stories = [([x], "{:.4g}·{x}", "an L2 penalty (weight decay)")]
+    candidates = [([x], "{:.4g}·{x}", "an L2 penalty (weight decay)")]
     if errors.share_wrong > 0.5:
-        stories.append(([np.sign(x)], "{:.4g}·sign({x})", "an L1 penalty (or a linear term)"))
+        candidates.append(([np.sign(x)], "{:.4g}·sign({x})", "an L1 penalty (or a linear term)"))
     if errors.share_wrong > 0.5 and not _is_subtle(errors):
-        stories += [
+        candidates += [
             ([ones], "{:.4g}", "a term linear in {x}"),
             ([1 / x], "{:.4g}/{x}", "a logarithm (a barrier or a log-variance)"),
             ([x**2], "{:.4g}·{x}²", "a cubic term"),
@@ -330,10 +385,12 @@ def _missing_term(errors: _Errors) -> Diagnosis | None:
             ([x, ones], "{:.4g}·{x} {:+.4g}", "a penalty that is not centred on zero"),
             ([x, np.sign(x)], "{:.4g}·{x} {:+.4g}·sign({x})", "an elastic-net penalty"),
         ]
-    for terms, formula, source in stories:
+    for terms, formula, source in candidates:
         # A penalty often spares some entries, such as the intercept: so fit only the wrong ones.
-        if c := errors.fit(errors.claimed, terms, errors.wrong):
-            place = f" in {errors.describe(errors.culprits)}" if errors.share_wrong < 1 else ""
+        if c := errors.fit(errors.claimed, terms, errors.suspect):
+            if len(errors.faulty) == 1 and not _may_reach_most(errors, np.tensordot(c, terms, 1)):
+                return None
+            place = f" in {errors.describe(errors.faulty)}" if errors.share_wrong < 1 else ""
             term, source = (text.format(*c, x=errors.symbol) for text in (formula, source))
             return Diagnosis(
                 "missing_term",
@@ -348,7 +405,7 @@ def _scale_beside_penalty(errors: _Errors) -> Diagnosis | None:
     spare_intercept = errors.x * (np.arange(errors.x.shape[1]) > 0)
     for penalty in (errors.x, spare_intercept):
         c = errors.fit(np.zeros_like(penalty), [errors.claimed, penalty], errors.measured)
-        if c and len(errors.culprits) > 2 and c[0] and abs(1 / c[0] - 1) > SUBTLE:
+        if c and len(errors.faulty) > 2 and c[0] and abs(1 / c[0] - 1) > SUBTLE:
             factor, flipped = 1 / c[0], abs(c[0] + 1) < 1e-4
             usual = (h for f, h in _familiar_factors(errors.rows) if abs(f * abs(c[0]) - 1) < 1e-5)
             cause = "" if flipped else f"; {_cause(factor, next(usual, None))}"
@@ -375,19 +432,20 @@ def _subtle(errors: _Errors) -> Diagnosis | None:
     return Diagnosis(
         "subtle",
         f"The gradient is close, but off by about {size:.0e} of its size in "
-        f"{errors.describe(errors.culprits)}: look for a rounded constant, an epsilon on one "
-        "side only, a step done in lower precision, or a small term left out.",
+        f"{errors.describe(errors.faulty)}: look for a rounded constant, an epsilon on one "
+        "side only, a step done in lower precision, a small term left out, or the tolerance of "
+        "a solver inside f.",
     )
 
 
 def _component(errors: _Errors) -> Diagnosis | None:
-    culprits = errors.culprits
-    in_one_block = any(np.isin(culprits, indices).all() for indices in errors.blocks.values())
+    faulty = errors.faulty
+    in_one_block = any(np.isin(faulty, indices).all() for indices in errors.blocks.values())
     if errors.share_wrong > 0.5 and not (in_one_block and _other_blocks_are_right(errors)):
         return None
     # One point cannot show that an excess is proportional to x, but its sign can suggest it.
     excess = np.all((errors.missing * errors.x < 0)[errors.wrong])
-    if excess and errors.wrong.sum() == 1 and "intercept" in errors.name(int(culprits[0])):
+    if excess and errors.wrong.sum() == 1 and "intercept" in errors.name(int(faulty[0])):
         return _only_in(errors, "check that no penalty reaches it, then derive that part again")
     return _only_in(errors, "derive that part again")
 
@@ -399,24 +457,22 @@ def _other_blocks_are_right(errors: _Errors) -> bool:
 def _other(errors: _Errors) -> Diagnosis:
     return Diagnosis(
         "other",
-        f"The gradient is wrong in {errors.describe(errors.culprits)}, and no sign, factor or "
+        f"The gradient is wrong in {errors.describe(errors.faulty)}, and no sign, factor or "
         "penalty explains it: go through the chain rule one step at a time, looking for a "
         "missing inner derivative or a missing half of a product rule.",
     )
 
 
-_RULES = (
-    _not_finite,
-    _no_pattern_to_read,
+_REPAIRS = (
     _sign,
     _scale,
+    _log_parameters,
+    _one_triangle,
     _rearranged,
     _permuted,
     _part_scaled,
     _part_penalised,
     _missing_term,
     _scale_beside_penalty,
-    _subtle,
-    _component,
-    _other,
 )
+_RULES = (_not_finite, _no_pattern_to_read, *_REPAIRS, _subtle, _component, _other)

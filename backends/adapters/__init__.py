@@ -1,23 +1,43 @@
 """One adapter per framework: all that the rest of trigrad needs to know about it."""
 
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 from ...core.support.errors import MissingFramework
-from .base import Adapter
+from .base import Adapter, Storage
 
-__all__ = ["Adapter", "adapter", "autodiff_adapters"]
+__all__ = ["Adapter", "Storage", "adapter", "adapter_of", "autodiff_adapters", "load_adapter"]
 
 
 def adapter(name: str) -> Adapter:
     """Return the adapter of "numpy", "torch" or "jax", importing that framework only now."""
+    found = load_adapter(name)
+    found.require_usable()
+    return found
+
+
+def adapter_of(value: Any) -> Adapter:
+    """Return the adapter of the framework that an array, a module or an operation belongs to."""
+    owner = getattr(value, "__self__", None)  # `Function.apply` belongs to its class
+    owner = value if owner is None else owner
+    return load_adapter(_framework_of(owner if isinstance(owner, type) else type(owner)))
+
+
+def _framework_of(kind: type) -> str:
+    roots = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    return "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else "numpy"
+
+
+@cache
+def load_adapter(name: str) -> Adapter:
+    """Return an adapter, whether or not its framework could run a trainer in this process."""
     try:
-        found = import_module(f".{name}_adapter", __package__).ADAPTER
+        return import_module(f".{name}_adapter", __package__).ADAPTER
     except ImportError as error:
         raise MissingFramework(
             f"The {name} backend cannot start ({error}). Install it with: pip install {name}"
         ) from error
-    found.require_usable()
-    return found
 
 
 def autodiff_adapters() -> list[Adapter]:

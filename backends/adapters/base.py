@@ -2,14 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.layout import Array
 
 Function = Callable[..., Array]
+OfArrays = Callable[[list[Array]], list[Array]]
+
+
+class Storage(NamedTuple):
+    """How an array's values are held."""
+
+    dtype: str
+    strides: tuple[int, ...] | None = None  # counted in entries; None if contiguous
+    device: Any = None
+    margins: tuple[int, int] = (0, 0)  # the entries of its memory before and after a strided view
+
+
+class Contents(NamedTuple):
+    """What a framework's own container holds, such as a module's parameters."""
+
+    items: dict[Any, Any]
+    rebuild: Callable[[dict[Any, Any]], Any]  # makes such a container of other items
+    frozen: tuple[Array, ...] = ()  # the items that are never trained
 
 
 class Adapter(ABC):
@@ -17,6 +35,8 @@ class Adapter(ABC):
 
     name: str
     xp: Any  # the framework's array API namespace
+    # For a real f of complex z, whether the gradient is ∂f/∂re − i·∂f/∂im, not ∂f/∂re + i·∂f/∂im.
+    conjugates_gradients = False
 
     @abstractmethod
     def settings(self, threads: int | None = None) -> AbstractContextManager[Any]:
@@ -52,3 +72,70 @@ class Adapter(ABC):
 
     def require_usable(self) -> None:  # noqa: B027
         """Raise MissingFramework if the framework is installed but cannot run in this process."""
+
+    # The rest runs a user's operation as it was given, and so outside `settings`.
+
+    def user_settings(self, float64: bool) -> AbstractContextManager[Any]:
+        """Leave the caller's settings alone, except to allow derivatives and, if asked, float64."""
+        return nullcontext()
+
+    @abstractmethod
+    def storage_of(self, array: Array) -> Storage: ...
+
+    @abstractmethod
+    def store(self, values: np.ndarray, storage: Storage) -> Array:
+        """Return a copy of the values, held as closely to `storage` as the framework allows."""
+
+    def cast(self, array: Array, dtype: str | None) -> Array:
+        """Return a constant argument, in `dtype` if the framework needs that."""
+        return array
+
+    def is_tracked(self, array: Array) -> bool:
+        """Whether the user has marked an array as one to differentiate."""
+        return False
+
+    def tracked(self, array: Array) -> Array:
+        """Return the array, so marked."""
+        return array
+
+    def writable(self, array: Array) -> Array:
+        """Return a tracked array in a form that may be overwritten."""
+        return array
+
+    def backward(
+        self, function: OfArrays, arrays: list[Array], *, differentiable: bool = False
+    ) -> tuple[list[Array], OfArrays]:
+        """Return the outputs, and a function from their upstream gradients to the inputs'."""
+        raise NotImplementedError(f"{self.name} has no autodiff.")
+
+    def forward(
+        self, function: OfArrays, arrays: list[Array], tangents: list[Array]
+    ) -> list[Array]:
+        """Return the outputs' tangents, where `custom_rules` finds a rule for forward mode."""
+        raise NotImplementedError
+
+    def custom_rules(self, function: OfArrays, arrays: list[Array]) -> set[str]:
+        """Return the modes, "reverse" and "forward", that the function has its own rule for."""
+        return set()
+
+    def contents(self, container: Any) -> Contents | None:
+        """Open a container of the framework's own, or return None for anything else."""
+        return None
+
+
+def strided(values: np.ndarray, storage: Storage) -> tuple[np.ndarray, np.ndarray]:
+    """Return new memory that holds the values at those strides, and the view that reads them.
+
+    A stride of 0 makes entries share memory. If their values differ, the view is contiguous.
+    """
+    strides, (before, after) = storage.strides, storage.margins
+    if strides and values.size:
+        spans = np.multiply(np.subtract(values.shape, 1), strides)
+        memory = np.zeros(before + np.abs(spans).sum() + 1 + after, values.dtype)
+        start, *steps = (n * values.itemsize for n in (before - spans[spans < 0].sum(), *strides))
+        view = np.ndarray(values.shape, values.dtype, memory, start, steps)
+        view[...] = values
+        if np.array_equal(view, values):
+            return memory, view
+    view = np.array(values, order="C")
+    return view.reshape(-1), view

@@ -1,7 +1,8 @@
 """JAX, on the CPU and with float64, whatever the caller's own settings are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,11 +12,12 @@ import numpy as np
 from ...core.layout import Array
 from ...core.support import forking
 from ...core.support.errors import MissingFramework
-from .base import Adapter, Function
+from .base import Adapter, Contents, Function, OfArrays, Storage
 
 
 class JaxAdapter(Adapter):
     name, xp = "jax", jnp
+    conjugates_gradients = True
 
     @contextmanager
     def settings(self, threads: int | None = None) -> Iterator[None]:
@@ -45,6 +47,64 @@ class JaxAdapter(Adapter):
 
     def require_usable(self) -> None:
         _cpu()
+
+    @contextmanager
+    def user_settings(self, float64: bool) -> Iterator[None]:
+        with jax.core.eval_context(), jax.enable_x64(True) if float64 else nullcontext():
+            yield
+
+    def storage_of(self, array: Array) -> Storage:
+        is_placed = not isinstance(array, jax.core.Tracer) and array.committed
+        return Storage(str(array.dtype), None, array.sharding if is_placed else None)
+
+    def store(self, values: np.ndarray, storage: Storage) -> Array:
+        return jax.device_put(values.astype(jnp.dtype(storage.dtype)), storage.device)
+
+    def cast(self, array: Array, dtype: str | None) -> Array:
+        return array.astype(dtype) if dtype else array
+
+    def backward(
+        self, function: OfArrays, arrays: list[Array], *, differentiable: bool = False
+    ) -> tuple[list[Array], OfArrays]:
+        outputs, pull_back = jax.vjp(function, arrays)
+        return outputs, lambda upstream: pull_back(upstream)[0]
+
+    def custom_rules(self, function: OfArrays, arrays: list[Array]) -> set[str]:
+        """JAX derives a custom_jvp's reverse mode from it, so that is the one mode to check."""
+        program = jax.make_jaxpr(function)(arrays)
+        return {"reverse"} if any(map(_is_custom, _equations(program))) else set()
+
+    def contents(self, container: Any) -> Contents | None:
+        """Open one level of a registered pytree."""
+        pairs, structure = jax.tree_util.tree_flatten_with_path(
+            container, is_leaf=lambda item: item is not container
+        )
+        if not pairs or not pairs[0][0]:
+            return None
+        items = {_label(path[0]): item for path, item in pairs}
+        return Contents(items, lambda new: structure.unflatten(new.values()))
+
+
+def _label(key: Any) -> Any:
+    return next((getattr(key, a) for a in ("name", "key", "idx") if hasattr(key, a)), str(key))
+
+
+def _equations(program: Any) -> Iterator[Any]:
+    """Yield every operation of a jaxpr, however deeply nested in jit, scan or cond."""
+    for equation in getattr(getattr(program, "jaxpr", program), "eqns", ()):
+        yield equation
+        for parameter in equation.params.values():
+            for inner in parameter if isinstance(parameter, tuple) else [parameter]:
+                yield from _equations(inner)
+
+
+def _is_custom(equation: Any) -> bool:
+    """Whether an operation has a derivative rule that is not JAX's own (as logaddexp's is)."""
+    if not equation.primitive.name.startswith("custom_"):
+        return False
+    info = getattr(getattr(equation.params.get("call_jaxpr"), "jaxpr", None), "debug_info", None)
+    file = Path(getattr(info, "func_filename", None) or "")
+    return not (file.is_relative_to(Path(jax.__file__).parent) and "jvp" in equation.primitive.name)
 
 
 def _cpu() -> Any:

@@ -60,7 +60,7 @@ def test_a_torch_function_of_two_inputs():
             return u * b, u * b  # the second should be u * a
 
     check = check_gradient(Product, x=(torch.tensor([1.5, 2.5]), torch.tensor([0.3, 0.7])))
-    assert {s.name for s in check.suspects} == {"∂f[0]/∂x[1][0]", "∂f[1]/∂x[1][1]"}
+    assert {s.name for s in check.suspects} == {"db[0]", "db[1]"}
 
 
 @pytest.mark.parametrize("cube", [lambda b: torch_cube(b).apply, lambda b: jax.jit(jax_cube(b))])
@@ -101,11 +101,12 @@ def test_the_callers_torch_mode_does_not_matter(mode):
         assert check_gradient(torch_cube(lambda x, u: 3 * x * x * u), x=X)
 
 
-def test_jax_is_checked_in_float64_and_left_in_float32():
+def test_jax_is_measured_in_float64_and_left_in_float32():
     def f(p):
         return jnp.sin(p["w"].at[0].mul(2)).sum()
 
-    assert check_gradient(f, jax.grad(f), {"w": jnp.asarray(X)}).digits >= 12
+    assert check_gradient(f, jax.grad(f), {"w": X}).digits >= 12
+    assert check_gradient(f, jax.grad(f), {"w": jnp.asarray(X)}).digits == 6
     assert jnp.ones(1).dtype == jnp.float32
 
 

@@ -1,7 +1,7 @@
-"""Verify a hand-written derivative. Read `check.py` first, then `ladder.py` for the numerics."""
+"""Verify a derivative. `check.py` is the way in, and each folder says where to start."""
 
 from .check import assert_gradient, check_gradient
-from .interval import derivative_bounds
+from .differences.interval import derivative_bounds
 from .result import GradientCheck, Suspect
 
 __all__ = ["GradientCheck", "Suspect", "assert_gradient", "check_gradient", "derivative_bounds"]

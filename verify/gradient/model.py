@@ -13,9 +13,10 @@ from ...fitting.options import Options
 from ...fitting.prepare import prepare
 from ...tables.dataset import Dataset
 from ...tables.load import load_dataset
-from .layout import real_array
+from .calling.nests import as_numpy
 from .request import Request
 from .result import GradientCheck
+from .versions import check_versions
 
 ROWS, FEATURES = 37, 3  # a prime row count cannot be mistaken for any other factor
 
@@ -31,7 +32,7 @@ def check_model(
     problem = prepare(data, model, Options(scale="none"), scaled=False)
     model, (X, y) = problem.model, problem.design.whole()
     names = problem.parameter_names()
-    theta = _near(problem.start, X, rng) if request.x is None else real_array(request.x, "θ")
+    theta = _near(problem.start, X, rng) if request.x is None else as_numpy(request.x, "θ")
     if theta.shape != problem.start.shape:
         raise InputError(
             f"{model.name} has {len(names):,} parameters on this data, but θ has shape "
@@ -43,17 +44,10 @@ def check_model(
     parts = model.parts(problem.design.columns, problem.design.outputs)
     if list(parts.values()) == [theta.shape]:  # a lone vector needs no second name
         parts = None
-    request = replace(
-        request, f=model.loss, x=theta, args=(X, y), names=names, parts=parts, symbol="θ"
-    )
-    if request.derivatives or model.has_gradient:
-        result = check(request if request.derivatives else replace(request, grad=model.gradient))
-    else:
-        result, tried = check(replace(request, library="torch")), "PyTorch"
-        if result:
-            result = check(replace(request, library="jax"))
-            tried = "PyTorch and JAX" if result else "JAX"
-        notes.append(f"{model.name} has no hand-derived gradient, so this is autodiff by {tried}.")
+    request = replace(request, is_x_ours=request.x is None, names=names, parts=parts, symbol="θ")
+    request = replace(request, f=model.loss, x=theta, args=(X, y))
+    gradient = model.gradient if model.has_gradient else None
+    result = check_versions(request, model.name, gradient, {}, check)
     return replace(result, notes=(*result.notes, *notes))
 
 

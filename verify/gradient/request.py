@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from ...core.model import Model
 from ...core.support.errors import InputError
 
 Function = Callable[..., Any]
@@ -14,23 +15,19 @@ Function = Callable[..., Any]
 class Request:
     """Mostly the arguments of `check_gradient`."""
 
-    f: Function
-    grad: Function | bool | None
+    f: Any
     x: Any
-    jvp: Function | None = None
-    vjp: Function | None = None
+    derivatives: Mapping[str, Any]  # those of grad, jvp, vjp and backward that were given
     args: Sequence[Any] = ()
     wrt: int = 0
     bounds: Any = None
+    order: int = 1
     names: Sequence[str] | None = None  # for the entries of a flat x
     parts: Mapping[str, tuple[int, ...]] | None = None  # the shapes that a flat x is cut into
     symbol: str | None = None  # for x, in place of f's own word
-    library: str | None = None  # whose arrays to give f, where f would take any
-
-    @property
-    def derivatives(self) -> dict[str, Any]:
-        offered = {"grad": self.grad, "jvp": self.jvp, "vjp": self.vjp}
-        return {name: function for name, function in offered.items() if function is not None}
+    framework: str | None = None  # whose arrays to give f, where f would take any
+    as_given: bool = False  # f changes with dtype or strides, so float64 cannot stand in for x
+    is_x_ours: bool = False  # we chose x, so it counts for no more than any other point
 
     def validate(self) -> None:
         if not callable(self.f):
@@ -50,3 +47,9 @@ class Request:
                 f"wrt is x's position among f's arguments, so from 0 to {len(self.args)} here, "
                 f"but it is {self.wrt!r}. Pass the other arguments in args."
             )
+        if self.order not in (1, 2):
+            raise InputError(f"order must be 1 or 2, but it is {self.order!r}.")
+
+
+def is_model(f: Any) -> bool:
+    return isinstance(f, Model) or (isinstance(f, type) and issubclass(f, Model))

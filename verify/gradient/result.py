@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from ..diagnosis import Diagnosis
+
 Verdict = Literal["correct", "wrong", "inconclusive"]
 
 SHOWN = 8  # suspects in a report; `suspects` holds them all
@@ -12,7 +14,7 @@ SHOWN = 8  # suspects in a report; `suspects` holds them all
 class Suspect:
     """One wrong entry of a derivative."""
 
-    name: str  # such as "W[0, 2]"; in a Jacobian, "∂f[1]/∂x[0]"
+    name: str  # such as "W[0, 2]", "dw[0, 2]" from a backward pass, or "∂f[1]/∂x[0]"
     index: tuple[int, ...]  # within its own array; in a Jacobian, the output's index comes first
     claimed: float
     measured: float
@@ -25,13 +27,13 @@ class GradientCheck:
 
     verdict: Verdict
     message: str  # the digits verified, the likely mistake, or why there is no answer
-    calls: int  # of f
+    calls: int = 0  # of f
     mistake: str | None = None
     suspects: tuple[Suspect, ...] = ()  # worst first
     digits: int = 0  # to which a correct derivative was verified
     screened: bool = False  # checked along random directions, not entry by entry
     resolution: float | None = None  # if screened, the smallest error visible in any one entry
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was checked and what was not, among other things
 
     def __bool__(self) -> bool:
         return self.verdict == "correct"
@@ -52,3 +54,11 @@ class GradientCheck:
         if len(self.suspects) > SHOWN:
             lines.append(f"  and {len(self.suspects) - SHOWN:,} more")
         return "\n".join([*lines, *self.notes])
+
+
+def wrong(diagnosis: Diagnosis, suspects: tuple[Suspect, ...] = ()) -> GradientCheck:
+    return GradientCheck("wrong", diagnosis.sentence, mistake=diagnosis.mistake, suspects=suspects)
+
+
+def inconclusive(reason: str) -> GradientCheck:
+    return GradientCheck("inconclusive", reason)

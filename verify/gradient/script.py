@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core.support.errors import InputError, unknown
 from ...core.support.usercode import load_file, load_object
-from .check import check_gradient, is_model
+from .check import check_gradient
+from .request import is_model
 from .result import GradientCheck
 
 

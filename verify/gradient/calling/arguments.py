@@ -1,0 +1,206 @@
+"""f's arguments: what they are called, which of their arrays vary, and how to pass them."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from ....backends.adapters import Storage, adapter_of
+from ....backends.adapters.base import Contents
+from ....core.layout import Array, Layout, StructureError, is_container
+from ....core.support.constants import EPS
+from ..request import Function, Request
+from .conventions import Convention, guarded
+from .nests import (
+    RealLayout,
+    as_numpy,
+    contents_of,
+    eps_of,
+    is_array,
+    is_floating,
+    is_framework_array,
+    opened,
+)
+from .signatures import positional_names, takes_xp
+
+
+class Argument:
+    """One argument, or a module that is f itself, as a list of leaves."""
+
+    def __init__(self, value: Any, name: str, *, is_one_of_several: bool = False) -> None:
+        self.name, self.modules = name, list[Contents]()
+        nest, self._close = opened(value, self.modules)
+        self.structure = Layout(nest, name)
+        self.leaves = self.structure.leaves(nest)
+        self.names = [part.name for part in self.structure.parts]
+        if is_one_of_several:  # a dict's keys alone would not say whose they are
+            self.names = [part.name for part in Layout({name: nest}).parts]
+        self.varying: list[int] = []
+
+    def build(self, arrays: Iterator[Array], convention: Convention) -> Any:
+        """Return the argument, with the next arrays in the places that vary."""
+        new = {i: next(arrays) for i in self.varying}
+        leaves = [
+            new[i] if i in new else convention.constant(leaf) for i, leaf in enumerate(self.leaves)
+        ]
+        return guarded(self._close, self.structure.nest(leaves))
+
+    def pick(self, like: Any) -> list[Any]:
+        """Return the leaves in the places that vary, from something of the same structure."""
+        leaves = self.structure.leaves(opened(like)[0]) if self.varying else []
+        return [leaves[i] for i in self.varying]
+
+
+class Arguments:
+    """All that f is called with. The arrays that vary make up the flat vector `x`."""
+
+    def __init__(self, request: Request, *, unpacked: bool) -> None:
+        self.f, self.wrt, self.unpacked = request.f, request.wrt, unpacked
+        values = list(request.x) if unpacked else [request.x]
+        names = positional_names(request.f, request.wrt, len(values), spread=unpacked)
+        self.symbol = "x" if len(values) > 1 else request.symbol or names[0]
+        self.inputs = [
+            Argument(value, name if unpacked else self.symbol, is_one_of_several=unpacked)
+            for value, name in zip(values, names, strict=True)
+        ]
+        self.others = [
+            Argument(arg, "args") if is_array(arg) or contents_of(arg) else arg
+            for arg in request.args
+        ]
+        self.module = Argument(request.f, "f")
+
+        is_autodiff = not request.derivatives
+        _choose_varying(self.inputs, unpacked, is_autodiff)
+        if is_autodiff:
+            self.module.varying = [i for i, _ in _trainable(self.module)]
+        varying = [
+            (a.names[i], a.leaves[i]) for a in (*self.inputs, self.module) for i in a.varying
+        ]
+        arrays = [as_numpy(leaf, name) for name, leaf in varying]
+        self.layout = RealLayout([name for name, _ in varying], arrays)
+        self.x = self.layout.join([array.ravel() for array in arrays])
+        self.owners = [adapter_of(leaf) for _, leaf in varying]
+        self.storages = [_storage(leaf, a) for (_, leaf), a in zip(varying, arrays, strict=True)]
+        self.eps = max((eps_of(storage.dtype) for storage in self.storages), default=EPS)
+        self._takes_xp: dict[int, bool] = {}
+
+    @property
+    def constants(self) -> list[str]:
+        """The names of the numbers in x that do not vary."""
+        return [
+            argument.names[i]
+            for argument in self.inputs
+            for i, leaf in enumerate(argument.leaves)
+            if i not in argument.varying
+            and (is_array(leaf) or (isinstance(leaf, float) and not argument.modules))
+        ]
+
+    def settings(self, convention: Convention) -> Any:
+        has_float64 = any(eps_of(storage.dtype) == EPS for storage in self.storages)
+        return convention.settings(
+            convention.dtype == "float64" or (not convention.dtype and has_float64)
+        )
+
+    def arrays(self, x: np.ndarray, convention: Convention) -> list[Array]:
+        arrays = map(convention.array, self.layout.arrays(x), self.storages, self.owners)
+        return [
+            *(arrays if convention.tracking == "none" else map(convention.adapter.tracked, arrays))
+        ]
+
+    def nest(self, arrays: list[Array], convention: Convention) -> Any:
+        """Return arrays in the structure of x."""
+        remaining = iter(arrays)
+        values = [argument.build(remaining, convention) for argument in self.inputs]
+        return tuple(values) if self.unpacked else values[0]
+
+    def call(
+        self, function: Function, arrays: list[Array], convention: Convention, *after_x: Any
+    ) -> Any:
+        """Call f or its derivative. The vector of a JVP or a VJP comes straight after x."""
+        if convention.tracking == "writable":
+            arrays = [*map(convention.adapter.writable, arrays)]
+        remaining = iter(arrays)
+        values = [
+            other.build(remaining, convention) if isinstance(other, Argument) else other
+            for other in self.others
+        ]
+        values[self.wrt : self.wrt] = [
+            *(a.build(remaining, convention) for a in self.inputs),
+            *after_x,
+        ]
+        if id(function) not in self._takes_xp:
+            self._takes_xp[id(function)] = takes_xp(function)
+        keywords = {"xp": convention.adapter.xp} if self._takes_xp[id(function)] else {}
+        if function is self.f and self.module.modules:
+            function = self.module.build(remaining, convention)
+        elif inspect.isclass(function) and adapter_of(function).name == "torch":
+            function = function.apply
+        return guarded(function, *values, **keywords)
+
+    def pick(self, like: Any) -> list[Any]:
+        """Return a leaf for each array that varies, from a gradient or bounds shaped like x."""
+        if not self.unpacked:
+            return self.inputs[0].pick(like)
+        varying = [argument for argument in self.inputs if argument.varying]
+        if isinstance(like, Mapping) and all(argument.name in like for argument in varying):
+            like = [like[argument.name] for argument in varying]
+        elif len(varying) == 1 and not is_container(like):
+            like = [like]
+        count = len(like) if isinstance(like, list | tuple) or np.ndim(like) else 1
+        wanted = next((some for some in (self.inputs, varying) if len(some) == count), None)
+        if wanted is None:
+            names = ", ".join(argument.name for argument in self.inputs)
+            raise StructureError(
+                f"there must be one for each of {names}, but {count} came back. "
+                "An input that needs no gradient goes in args."
+            )
+        return [leaf for each, item in zip(wanted, like, strict=True) for leaf in each.pick(item)]
+
+
+def _choose_varying(inputs: list[Argument], unpacked: bool, is_autodiff: bool) -> None:
+    """Decide which leaves of x are differentiated."""
+    floating = {argument: _trainable(argument) for argument in inputs}
+    loose = [leaf for a, pairs in floating.items() if not a.modules for _, leaf in pairs]
+    # As in PyTorch itself: once some inputs ask for a gradient, the others are constants.
+    by_request = is_autodiff and any(adapter_of(leaf).is_tracked(leaf) for leaf in loose)
+    has_framework = any(is_framework_array(leaf) for a in inputs for leaf in a.leaves)
+    has_floating = any(floating.values())
+
+    for argument in inputs:
+        chosen = {
+            i
+            for i, leaf in floating[argument]
+            if not by_request or argument.modules or adapter_of(leaf).is_tracked(leaf)
+        }
+        for i, leaf in enumerate(argument.leaves):
+            if is_floating(leaf) or is_framework_array(leaf) or not _is_numeric(leaf):
+                continue
+            if not unpacked:  # a point that was typed as whole numbers is a point all the same
+                varies = not argument.modules and not by_request
+            elif has_floating:  # beside arrays, a number is a setting, unless NumPy's code says not
+                is_whole = np.asarray(leaf).dtype.kind in "biu"
+                varies = not has_framework and not is_whole and len(argument.leaves) == 1
+            else:
+                varies = not has_framework
+            if varies:
+                chosen.add(i)
+        argument.varying = sorted(chosen)
+
+
+def _trainable(argument: Argument) -> list[tuple[int, Array]]:
+    frozen = {id(leaf) for module in argument.modules for leaf in module.frozen}
+    pairs = enumerate(argument.leaves)
+    return [(i, leaf) for i, leaf in pairs if is_floating(leaf) and id(leaf) not in frozen]
+
+
+def _is_numeric(leaf: Any) -> bool:
+    is_data = isinstance(leaf, Number | list | tuple | range) or hasattr(leaf, "__array__")
+    return is_data and not isinstance(leaf, bool) and np.asarray(leaf).dtype.kind in "biufc"
+
+
+def _storage(leaf: Any, array: np.ndarray) -> Storage:
+    if is_floating(leaf):
+        return adapter_of(leaf).storage_of(leaf)
+    return Storage("complex128" if array.dtype.kind == "c" else "float64")

@@ -1,0 +1,271 @@
+"""Turn the many forms that a request can take into one: a flat f, a flat x and a Jacobian.
+
+A backward pass is checked as the gradient of one number: the sum of f's outputs, each weighted by
+a random upstream gradient.
+"""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ....backends.adapters import Adapter, adapter_of, load_adapter
+from ....core.layout import Array, Layout
+from ....core.support.cached import cached_property
+from ....core.support.constants import EPS
+from ....core.support.errors import InputError
+from ....core.support.usercode import blame, source_file
+from ..differences.line import FlatFunction, rounded
+from ..request import Function, Request
+from .arguments import Arguments
+from .bounds import read_bounds
+from .conventions import (
+    Budget,
+    CallFailed,
+    Convention,
+    Strides,
+    Tracking,
+    conventions,
+    first_that_works,
+    frameworks,
+    most_telling,
+)
+from .nests import Outputs, as_numpy, eps_of, is_framework_array
+from .signatures import takes_xp, unpackings, written_function
+
+
+class FlatOperation:
+    """Building one calls f, to learn how it takes its arguments and what it returns."""
+
+    def __init__(self, request: Request, budget: Budget, rng: np.random.Generator) -> None:
+        self.request, self.budget, self.rng = request, budget, rng
+        self.overwritten: list[str] = []  # the inputs that f changes in place
+        self.arguments, self.reference, result = self._first_call()
+        self.x = self.arguments.x
+        self.box = read_bounds(request.bounds, self.arguments)
+        self.kind = _kind(request, result, self.arguments)
+        self.pulls_back = self.kind in ("vjp", "backward", "autodiff")
+        self.outputs = Outputs(
+            self._value_of(result),
+            floating_only=self.pulls_back,
+            tracked_only=self.kind == "autodiff",
+        )
+        self.first_outputs = self.outputs.flatten(self._value_of(result))
+        self.may_be_pair = self.kind == "autodiff" and _fits_pair(result, self.arguments)
+        self.runs_as_given = True
+        self.jump = 0.0  # that rounding is known to leave in f
+
+        self.upstream = None
+        if self.pulls_back:
+            m = self.outputs.layout.size
+            weights = rng.uniform(0.5, 1, m) * rng.choice([-1, 1], m) if m > 1 else np.ones(m)
+            self.upstream = rounded(weights, self.arguments.eps)
+        if self.kind == "autodiff":
+            self._adopt_framework(self.outputs.adapter)
+
+    def _first_call(self) -> tuple[Arguments, Convention, Any]:
+        """Find how f takes x: whole or unpacked, in which framework, and in float64 if it can."""
+        request, failures = self.request, []
+        for unpacked in unpackings(request):
+            self.arguments = Arguments(request, unpacked=unpacked)
+            _check_point(self.arguments)
+            read_bounds(request.bounds, self.arguments)
+            try:
+                return self.arguments, *first_that_works(self._try_f, self.candidates(request.f))
+            except CallFailed as failure:
+                failures.append(failure)
+        raise failed("f", request.f, most_telling(failures[::-1]))
+
+    def _try_f(self, convention: Convention) -> Any:
+        arguments = self.arguments
+        self.budget.spend()
+        with arguments.settings(convention):
+            arrays = arguments.arrays(arguments.x, convention)
+            before = [as_numpy(array, "x").tobytes() for array in arrays]
+            result = arguments.call(self.request.f, arrays, convention)
+        after = zip(arguments.layout.names, arrays, before, strict=True)
+        self.overwritten = [name for name, a, old in after if as_numpy(a, "x").tobytes() != old]
+        return result
+
+    def candidates(self, function: Function, first: Adapter | None = None) -> Iterator[Convention]:
+        """List the conventions in which f or its derivative might be called, best first."""
+        request, arguments = self.request, self.arguments
+        leaves = [
+            leaf for argument in (*arguments.inputs, arguments.module) for leaf in argument.leaves
+        ]
+        own = adapter_of(next(filter(is_framework_array, leaves), None))
+        if request.framework:
+            first = load_adapter(request.framework)
+        elif adapter_of(function).name != "numpy":
+            first = adapter_of(function)
+        trackings: list[Tracking] = (
+            ["none", "leaf"] if request.derivatives else ["leaf", "writable", "none"]
+        )
+        strides: list[Strides] = ["given"] if request.as_given else ["contiguous"]
+        if not request.as_given and any(storage.strides for storage in arguments.storages):
+            strides.append("given")
+        for adapter in frameworks(first or own)[: 1 if takes_xp(function) else None]:
+            dtypes = ["float64", *[None] * (arguments.eps > EPS)]
+            dtypes = (
+                [None] if request.as_given else dtypes + ["float32"] * (adapter.name != "numpy")
+            )
+            for convention in conventions(adapter, dtypes, trackings):
+                yield from (replace(convention, strides=each) for each in strides)
+
+    def _adopt_framework(self, adapter: Adapter) -> None:
+        """A function of JAX, say, takes NumPy's arrays too, but cannot differentiate them."""
+        if adapter.name == "numpy":
+            raise InputError(
+                "There is no derivative to check. Pass one as grad (--grad on the command line), "
+                "or grad=True if f returns (value, gradient), or write f in PyTorch or JAX."
+            )
+        if adapter is not self.reference.adapter:
+            self.reference = replace(self.reference, adapter=adapter, tracking="leaf")
+
+    def _value_of(self, result: Any) -> Any:
+        return result[0] if self.kind in ("pair", "backward") else result
+
+    def call(self, function: Function, x: np.ndarray, convention: Convention) -> Any:
+        if function is self.request.f:
+            self.budget.spend()
+        with self.arguments.settings(convention):
+            return self.arguments.call(function, self.arguments.arrays(x, convention), convention)
+
+    def on_arrays(self, convention: Convention) -> Callable[[list[Array]], list[Array]]:
+        """Return f as a framework's autodiff wants it: from a list of arrays to another."""
+
+        def function(arrays: list[Array]) -> list[Array]:
+            result = self.arguments.call(self.request.f, arrays, convention)
+            return self.outputs.leaves(self._value_of(result))
+
+        return function
+
+    def outputs_of(self, x: np.ndarray, convention: Convention) -> list[Array]:
+        return self.outputs.leaves(self._value_of(self.call(self.request.f, x, convention)))
+
+    def outputs_at(self, x: np.ndarray, convention: Convention | None = None) -> np.ndarray | None:
+        """Return every output of f, or None if f fails there or changes its shape."""
+        try:
+            result = self.call(self.request.f, x, convention or self.reference)
+            return self.outputs.flatten(self._value_of(result))
+        except (CallFailed, InputError):  # raising is how many functions mark their domain's edge
+            return None
+
+    def weighted(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs if self.upstream is None else np.array([self.upstream @ outputs])
+
+    def function_near(self, outputs: np.ndarray) -> FlatFunction:
+        """Return the f that the numerics measure, near a point that has these outputs."""
+
+        def evaluate(x: np.ndarray) -> np.ndarray | None:
+            found = self.outputs_at(x)
+            return None if found is None else self.weighted(found)
+
+        eps, noise = self.outputs.eps, max(self.jump / 2, 1e-320)
+        if self.upstream is not None:  # the weighted sum may cancel, but its rounding does not
+            noise = max(noise, eps / 2 * float(np.hypot.reduce(self.upstream * outputs, initial=0)))
+        size, input_eps = len(self.weighted(outputs)), self.eps_in(self.reference)
+        return FlatFunction(evaluate, size, self.box, eps, input_eps, noise, self._is_built_in)
+
+    def with_upstream(self, upstream: np.ndarray) -> "FlatOperation":
+        other = copy.copy(self)
+        other.upstream = upstream
+        return other
+
+    def eps_in(self, convention: Convention) -> float:
+        return eps_of(convention.dtype) if convention.dtype else self.arguments.eps
+
+    def custom_rules(self, convention: Convention) -> set[str]:
+        self.budget.spend()
+        with self.arguments.settings(convention):
+            arrays = self.arguments.arrays(self.x, convention)
+            return convention.adapter.custom_rules(self.on_arrays(convention), arrays)
+
+    @cached_property
+    def own_rules(self) -> set[str]:
+        """The modes for which f, or any operation in it, brings its own derivative."""
+        try:
+            return self.custom_rules(self.reference)
+        except CallFailed:  # JAX cannot trace it, so we cannot tell
+            return {"reverse"}
+
+    def _is_built_in(self) -> bool:
+        return self.kind == "autodiff" and not self.own_rules
+
+    @property
+    def rows(self) -> int | None:
+        """The number of data rows: the length of the first extra array, or else of a batch in x."""
+        batches = [
+            a.leaves[0] for a in self.arguments.inputs if self.arguments.unpacked and a.leaves
+        ]
+        arrays = (*self.request.args, *batches)
+        return next((array.shape[0] for array in arrays if getattr(array, "ndim", 0)), None)
+
+    def entry_name(self, entry: int) -> str:
+        names = self.request.names
+        return names[entry] if names else self.arguments.layout.entry_name(entry)
+
+    @property
+    def parts(self) -> Layout:
+        parts = self.request.parts
+        return Layout.of_shapes(parts) if parts else self.arguments.layout
+
+
+def _kind(request: Request, result: Any, arguments: Arguments) -> str:
+    """Say where the derivative comes from: grad, jvp, vjp, backward, a pair, or autodiff."""
+    is_pair = isinstance(result, tuple | list) and len(result) == 2
+    if not request.derivatives:
+        in_numpy = Outputs(result, floating_only=True).adapter.name == "numpy"
+        return "pair" if in_numpy and _fits_pair(result, arguments) else "autodiff"
+    ((kind, function),) = request.derivatives.items()
+    if kind == "grad" and (function is True or function is request.f):
+        kind = "pair"
+    if kind == "pair" and not is_pair:
+        raise InputError("With grad=True, f must return a pair: (value, gradient).")
+    if kind == "backward" and not is_pair:
+        raise InputError(
+            "With backward, f must return a pair, (out, cache), as backward(upstream, cache) "
+            "takes. For a function of (x, upstream), pass it as vjp."
+        )
+    return kind
+
+
+def _fits_pair(result: Any, arguments: Arguments) -> bool:
+    """Whether f returned a number and something shaped like x: (value, gradient), perhaps."""
+    if not (isinstance(result, tuple | list) and len(result) == 2):
+        return False
+    try:
+        sizes = [as_numpy(leaf, "f").size for leaf in (result[0], *arguments.pick(result[1]))]
+    except InputError:
+        return False
+    return sizes == [1, *(int(np.prod(shape)) for shape in arguments.layout.shapes)]
+
+
+def failed(role: str, function: Any, failure: CallFailed) -> InputError:
+    error = InputError(
+        f"{role} failed at the point to be checked. {describe_failure(function, failure)}\n"
+        "Fix that, or check the point and the extra arguments."
+    )
+    error.__cause__ = failure.error
+    return error
+
+
+def describe_failure(function: Any, failure: CallFailed) -> str:
+    return blame(failure.error, source_file(inspect.unwrap(written_function(function))))
+
+
+def _check_point(arguments: Arguments) -> None:
+    x, leaves = arguments.x, [leaf for each in arguments.inputs for leaf in each.leaves]
+    if not arguments.layout.names:
+        for leaf in leaves:
+            as_numpy(leaf, arguments.symbol)
+        raise InputError(f"{arguments.symbol} holds no floating-point array to differentiate.")
+    if not len(x) and not any(map(is_framework_array, leaves)):
+        raise InputError(f"{arguments.symbol} is empty, so there is nothing to differentiate.")
+    if not np.isfinite(x).all():
+        entry = int(np.argmin(np.isfinite(x)))
+        name = arguments.layout.entry_name(entry)
+        raise InputError(f"{name} is {x[entry]}. Check at a finite point.")

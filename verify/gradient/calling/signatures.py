@@ -1,0 +1,73 @@
+"""What a function's signature says about its arguments."""
+
+import inspect
+from typing import Any
+
+from ....backends.adapters import adapter_of
+from ....core.layout import is_container
+from ..request import Request
+
+
+def written_function(f: Any) -> Any:
+    """Return the Python function that the user wrote: for a module or a Function, its forward."""
+    if adapter_of(f).name != "torch":
+        return f
+    return getattr(getattr(f, "__self__", f), "forward", f)
+
+
+def is_autograd_function(f: Any) -> bool:
+    return adapter_of(f).name == "torch" and inspect.isclass(getattr(f, "__self__", f))
+
+
+def signature_of(f: Any) -> inspect.Signature | None:
+    try:
+        signature = inspect.signature(written_function(f))
+    except (TypeError, ValueError):  # compiled code may have none
+        return None
+    parameters = [p for p in signature.parameters.values() if p.name != "xp"]
+    if is_autograd_function(f):
+        # The first parameter of forward is ctx, unless that goes to a separate setup_context.
+        bases = getattr(f, "__self__", f).__mro__
+        owner = next(base for base in bases if "setup_context" in vars(base))
+        parameters = parameters[owner.__module__.startswith("torch.autograd") :]
+    return signature.replace(parameters=parameters)
+
+
+def takes_xp(f: Any) -> bool:
+    try:
+        return "xp" in inspect.signature(f).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def is_portable(f: Any) -> bool:
+    """Whether the function is written against an array namespace, not against one library."""
+    code = getattr(inspect.unwrap(f), "__code__", None)
+    return takes_xp(f) or any("array_namespace" in name for name in getattr(code, "co_names", ()))
+
+
+def positional_names(f: Any, start: int, count: int, *, spread: bool) -> list[str]:
+    """Return f's own words for `count` of its arguments, such as x, w and b."""
+    signature = signature_of(f)
+    parameters = list(signature.parameters.values()) if signature else []
+    named = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "x")
+    numbered = (f"{rest}[{i}]" if spread else "x" for i in range(start + count))
+    return [*named, *numbered][start : start + count]
+
+
+def unpackings(request: Request) -> list[bool]:
+    """Say whether to try x whole (False), unpacked (True) or both, in that order."""
+    x, signature = request.x, signature_of(request.f)
+    if not (isinstance(x, tuple) or (isinstance(x, list) and is_container(x))):
+        return [False]
+
+    def binds(count: int) -> bool:
+        try:
+            return signature is None or bool(signature.bind(*range(count + len(request.args))))
+        except TypeError:
+            return False
+
+    # An autograd.Function would take a tuple of tensors, but would track none of them.
+    whole = binds(1) and not (is_autograd_function(request.f) and is_container(x))
+    return ([False] * whole + [True] * binds(len(x))) or [is_autograd_function(request.f)]

@@ -1,0 +1,1 @@
+"""Measure a derivative, with an error bar, from values of f alone. Start at `measure.py`."""

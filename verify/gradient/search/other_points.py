@@ -1,0 +1,76 @@
+"""Choose points other than x: a wrong formula can be right at one point, or at one scale."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..differences.line import rounded
+from .point import PointCheck
+
+SCALES = ((30, 4), (10_000, 300))  # each with a fallback, for where f overflows
+
+
+def neighbours(here: PointCheck) -> Iterator[PointCheck]:
+    """Yield points close to x where f and the derivative have values, likeliest first."""
+    x, rng = here.x, here.operation.rng
+    size, own = _sizes(here), np.where(x == 0, 1e-4, np.abs(x))
+    near = max(0.02, 16 * here.operation.arguments.eps)  # half precision has no point closer
+    # Then further, for a derivative to rise above the noise; then closer, for a narrow domain.
+    for distance in (near * size, 0.4 * np.maximum(size, 1), 0.3 * size, 1e-4 * own, 1e-8 * own):
+        # An entry at zero moves up: domains such as log's lie on that side.
+        signs = np.where(np.abs(x) > distance, rng.integers(0, 2, len(x)) * 2 - 1, 1)
+        point = _moved(here, signs * distance * rng.uniform(0.4, 1, len(x)))
+        if point and np.isfinite(point.jacobian.sample).all():
+            yield point
+
+
+def _sizes(here: PointCheck) -> np.ndarray:
+    """Guess each entry's scale. A tiny one is taken for a zero, unless f is steep along it."""
+    size = np.ones_like(here.x)
+    for check in here.on_axes:
+        if abs(here.x[check.line.entry]) <= 1e-6:
+            steepest = np.max(np.abs(check.measured.value))
+            run = np.max(np.abs(here.value)) / steepest  # the step that would double f
+            if 0 < run < 1e-3 and np.max(check.measured.error) < 1e-2 * steepest:
+                size[check.line.entry] = run
+    return np.where(np.abs(here.x) > 1e-6, np.abs(here.x), np.maximum(np.abs(here.x), size))
+
+
+def _moved(start: PointCheck, move: np.ndarray) -> PointCheck | None:
+    """Return a point within the bounds, which the dtype of x can hold."""
+    x, box = start.x, start.f.box
+    point = np.where(
+        start.movable, rounded(x + box.inward(x, move), start.operation.arguments.eps), x
+    )
+    return PointCheck.at(
+        start.claimed, point if box.holds(point) else np.clip(point, box.lower, box.upper)
+    )
+
+
+def larger_scales(near: PointCheck, *, from_zero: bool) -> Iterator[tuple[int, PointCheck]]:
+    """Yield multiples of a generic point, as large as leaves f finite and quick."""
+    unit = near.x / np.abs(near.x).max() if from_zero else near.x
+    for choices in SCALES:
+        points = ((scale, _moved(near, scale * unit - near.x)) for scale in choices)
+        scale, point = next(((scale, point) for scale, point in points if point), (0, None))
+        if point is None:
+            return
+        yield scale, point
+        # An iterative solver may take for ever on a problem that we have made stiff.
+        if scale != choices[0] or point.seconds > max(0.05, 5 * near.seconds):
+            return
+
+
+def with_even_outputs(here: PointCheck, near: PointCheck) -> PointCheck | None:
+    """Weight the outputs anew, if some are so large that the sum hides the others."""
+    upstream = here.operation.upstream
+    if upstream is None:
+        return None
+    size = np.maximum(np.abs(near.outputs - here.outputs), 1e-3 * np.abs(near.outputs))
+    floor = max(1e-6, here.operation.eps_in(here.claimed.convention)) * size.max()
+    size = np.where(size > 1e-6 * floor, np.maximum(size, floor), size.max())
+    if size.max() <= 1e3 * size.min():
+        return None
+    operation = here.operation.with_upstream(upstream * size.min() / size)
+    return PointCheck.at(replace(here.claimed, operation=operation), near.x)

@@ -1,0 +1,160 @@
+"""Check lines through one point: measure, compare with autodiff, and allow for noise."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial, reduce
+from time import perf_counter
+
+import numpy as np
+
+from ....core.support.cached import cached_property
+from ..calling.conventions import OutOfCalls
+from ..calling.derivatives import DerivativeFunction, autodiff_of
+from ..calling.jacobian import FLOAT32_EPS, Jacobian
+from ..differences.derivative import Claim, Measured
+from ..differences.line import LineFunction
+from ..differences.measure import measure
+from . import noise
+from .agreement import Agreement, LineCheck, faults_among
+
+Measure = Callable[[LineFunction, Claim], Measured]
+
+NOISE_CALLS = 20  # kept back to measure the derivative's noise, since that may call f too
+MOST_FAULTS = 100  # lines found wrong, after which we have seen enough
+
+
+class PointCheck:
+    def __init__(
+        self,
+        claimed: DerivativeFunction,
+        x: np.ndarray,
+        outputs: np.ndarray,
+        jacobian: Jacobian,
+        seconds: float = 0.0,
+    ) -> None:
+        self.claimed, self.operation = claimed, claimed.operation
+        self.x, self.outputs, self.jacobian = x, outputs, jacobian
+        self.f, self.value = self.operation.function_near(outputs), self.operation.weighted(outputs)
+        self.movable = np.broadcast_to(self.f.box.lower < self.f.box.upper, x.shape)
+        self.seconds = seconds  # that f took here
+        self.checks: list[LineCheck] = []
+        self.out_of_calls = self.used_autodiff = False
+
+    @classmethod
+    def at(cls, claimed: DerivativeFunction, x: np.ndarray) -> "PointCheck | None":
+        """Begin at a point of our own choosing, if f and the derivative can be had there."""
+        began = perf_counter()
+        outputs = claimed.operation.outputs_at(x)
+        seconds = perf_counter() - began
+        if outputs is None or not np.isfinite(outputs).all():
+            return None
+        jacobian = claimed.try_at(x)
+        return jacobian and cls(claimed, x, outputs, jacobian, seconds)
+
+    def anew(self) -> "PointCheck":
+        return PointCheck(self.claimed, self.x, self.outputs, self.jacobian, self.seconds)
+
+    def axes(self, entries: Iterable[int]) -> list[LineFunction]:
+        return [LineFunction.axis(self.f, self.x, self.value, int(entry)) for entry in entries]
+
+    def random_line(self, size: np.ndarray) -> LineFunction:
+        """Move each entry by about its `size`, with a random sign."""
+        draws = self.operation.rng.uniform(-0.5, 0.5, len(size))
+        direction = size * (draws + np.copysign(0.5, draws))
+        direction = self.f.box.inward(self.x, 1e-3 * direction) / 1e-3  # room for steps to 1e-3
+        return LineFunction(self.f, self.x, self.value, slice(0, len(size)), direction)
+
+    def examine(self, lines: list[LineFunction], measure: Measure = measure) -> list[LineCheck]:
+        """Measure the lines, as far as the budget goes, and return those that are wrong."""
+        checks: list[LineCheck] = []
+        try:
+            self._measure(lines, checks, measure)
+        except OutOfCalls:
+            self.out_of_calls = True
+        self.operation.budget.reserved = 0
+        try:
+            checks = self._allow_for_noise(self._compare_with_autodiff(checks))
+        except OutOfCalls:  # a disagreement that noise might explain is no fault
+            self.out_of_calls = True
+            checks = [check for check in checks if not check.wrong.any()]
+        self.checks += checks
+        return faults_among(checks)
+
+    def _measure(
+        self, lines: list[LineFunction], checks: list[LineCheck], measure: Measure
+    ) -> None:
+        faults = 0
+        for line in lines:
+            claim = finite = self.jacobian.along(line)
+            if not (is_finite := np.isfinite(claim.size)).all():
+                zeroed = (np.where(is_finite, array, 0) for array in (claim.value, claim.size))
+                finite = Claim(*zeroed, claim.precision)
+            checks.append(LineCheck(line, claim, measure(line, finite)))
+            faults += checks[-1].wrong.any()
+            self.operation.budget.reserved = NOISE_CALLS if faults else 0
+            if faults == MOST_FAULTS and faults_among(self._allow_for_noise(checks)):
+                return
+
+    @cached_property
+    def _autodiff(self) -> tuple[DerivativeFunction, Jacobian] | None:
+        budget = self.operation.budget
+        autodiff = autodiff_of(self.operation) if budget.spent + 2 <= budget.limit else None
+        jacobian = autodiff and autodiff.try_at(self.x)
+        return (autodiff, jacobian) if autodiff and jacobian else None
+
+    def _compare_with_autodiff(self, checks: list[LineCheck]) -> list[LineCheck]:
+        """Let autodiff add digits, unless f's values contradict it, as after a `detach`."""
+        # An f that takes any namespace would have to import JAX, so spare it where we can.
+        spreads = ((np.where(c.wrong, c.measured.error, c.uncertainty), c.claim) for c in checks)
+        is_vague = (np.any(spread > 1e-8 * claim.size) for spread, claim in spreads)
+        has_framework = self.operation.outputs.adapter.name != "numpy"
+        if not checks or not (has_framework or any(is_vague)) or not self._autodiff:
+            return checks
+        autodiff, jacobian = self._autodiff
+        exact = [replace(check, claim=jacobian.along(check.line)) for check in checks]
+        if faults_among(_widen(exact, partial(noise.across_the_step, autodiff, exact))):
+            self._autodiff = None
+            return checks
+        self.used_autodiff = True
+        return [c.sharpened(e.claim, jacobian.eps) for c, e in zip(checks, exact, strict=True)]
+
+    def _allow_for_noise(self, checks: list[LineCheck]) -> list[LineCheck]:
+        """Widen the error bars of doubted lines by what the derivatives' own rounding explains."""
+        if not faults_among(checks):
+            return checks
+        sources = [partial(noise.across_the_step, self.claimed, checks)]
+        if self.used_autodiff and self._autodiff:
+            sources.append(partial(noise.across_the_step, self._autodiff[0], checks))
+        if any(check.measured.jumpy.any() for check in checks):
+            sources.append(partial(noise.from_rounding_x, self.claimed))
+        if self.jacobian.declared_eps > FLOAT32_EPS:
+            sources.append(partial(noise.of_half_precision, self.jacobian))
+        sources.append(partial(noise.shared_by_entries, checks, self.jacobian.eps))
+        return reduce(_widen, sources, checks)
+
+    @property
+    def exact_jacobian(self) -> Jacobian | None:
+        return self._autodiff[1] if self.used_autodiff and self._autodiff else None
+
+    @property
+    def faults(self) -> list[LineCheck]:
+        return faults_among(self.checks)
+
+    @property
+    def on_axes(self) -> list[LineCheck]:
+        return [check for check in self.checks if check.line.entry is not None]
+
+    def kinks(self, larger_than: float) -> list[LineCheck]:
+        sizes = (c.line.long_step * c.measured.error[c.measured.kink].sum() for c in self.checks)
+        return [c for c, size in zip(self.checks, sizes, strict=True) if size > larger_than]
+
+    def agreement(self) -> Agreement:
+        return Agreement(self.checks)
+
+
+def _widen(
+    checks: list[LineCheck], source: Callable[[list[LineCheck]], list[np.ndarray]]
+) -> list[LineCheck]:
+    doubted = faults_among(checks)
+    extra = dict(zip(doubted, source(doubted), strict=True)) if doubted else {}
+    return [check.widened(extra[check]) if check in extra else check for check in checks]
