@@ -40,7 +40,8 @@ TABLE = {
     "unit": "numpy: arcsin arccos arctanh scipy: special.logit special.ndtri special.erfinv",
     "large": "numpy: arccosh",
     "real real": """numpy: add multiply divide maximum minimum hypot arctan2 logaddexp logaddexp2
-        copysign remainder fmod inner kron outer vdot scipy: signal.convolve2d signal.fftconvolve""",
+        copysign remainder fmod inner kron outer vdot
+        scipy: signal.convolve2d signal.fftconvolve""",
     "positive positive": """numpy: power float_power scipy: special.betaln special.xlogy
         special.xlog1py special.rel_entr special.kl_div special.gammainc special.gammaincc
         special.poch stats.gamma.logpdf stats.chi2.logpdf stats.t.logpdf""",

@@ -290,7 +290,7 @@ class Search:
                 f"reach {_reach(named[1])}, and the same mistake fits at every scale."
             )
             return wrong(named[0], suspects(named[1]))
-        remark = f"{_far_away(first)}, it disagrees with f, as is usual if f is clipped or inexact there."
+        remark = f"{_far_away(first)}, it disagrees: f may be clipped or inexact there."
         return replace(result, message=f"{result.message} {remark}")
 
     def _one_mistake_everywhere(
