@@ -18,7 +18,7 @@ from ..core.support.timing import SAMPLES, interleaved
 from ..core.trainer import Trainer
 from ..fitting.fit import make_trainer
 from ..verify.crosscheck import on_few_rows
-from ..verify.update_tolerance import Step
+from ..verify.update_tolerance import StepInputs
 from .peers import PEERS, USUAL, Task, find_peer
 from .synthetic import Shape, benchmark_model, synthetic
 
@@ -75,7 +75,9 @@ def _step_tolerance(trainer: Trainer, lr: float) -> np.ndarray:
     expected = Expected(
         reference, start, (on_few_rows(trainer.objective) or reference).rounding(start)
     )
-    return Step(start, (), PLAIN_DESCENT, lr).tolerance(expected.gradient, expected.tolerance())
+    return StepInputs(start, (), PLAIN_DESCENT, lr).tolerance(
+        expected.gradient, expected.tolerance()
+    )
 
 
 def require_same_theta(runs: Runs, start: np.ndarray, step_tolerance: np.ndarray) -> None:

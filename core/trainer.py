@@ -54,8 +54,8 @@ class Trainer(TableArguments, ABC):
     ) -> tuple[np.ndarray, Nest]:
         """Return θ and the optimizer's state after `steps` of its update."""
         with self.settings():
-            start = self.to_native((self.as_theta(theta), state, lr))
-            return self.to_numpy(self.native_loop(optimizer.update, *start, steps))
+            theta, state, lr = self.to_native((self.as_theta(theta), state, lr))
+            return self.to_numpy(self.native_loop(optimizer.update, theta, state, lr, steps))
 
     def native_loop(
         self, update: Update, theta: Array, state: Nest, lr: Array, steps: int

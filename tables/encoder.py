@@ -13,7 +13,7 @@ from ..core.support.errors import InputError, unknown
 from ..core.support.memory import require_memory
 from .arrays import incomplete_rows, view_side_by_side
 from .cells import as_text, fold, parse_numeral
-from .columns.expressions import Expression
+from .columns.expressions import FeatureFormula
 from .columns.labels import label_key
 from .columns.numerals import Spelling, read_numbers
 from .columns.selection import Selection
@@ -42,7 +42,7 @@ class Encoder:
     def terms(self) -> tuple[str, ...]:
         quantities = self.selection.quantities
         return (
-            *(q.text if isinstance(q, Expression) else self.names[q] for q in quantities),
+            *(q.text if isinstance(q, FeatureFormula) else self.names[q] for q in quantities),
             *(f"{self.names[j]}={level}" for j in self.levels for level in self.levels[j][1:]),
         )
 
@@ -83,7 +83,7 @@ class Encoder:
         X = np.empty((m, n), order="F")
         table.columns.clear()
         for i, quantity in enumerate(quantities):
-            if isinstance(quantity, Expression):
+            if isinstance(quantity, FeatureFormula):
                 X[:, i] = _evaluate(quantity, numbers, table, rows)
         for j in self.selection.numeric_columns:
             values = numbers.pop(j)[rows]
@@ -175,7 +175,7 @@ class Encoder:
 
 
 def _evaluate(
-    feature: Expression, numbers: dict, table: Table, rows: np.ndarray | slice
+    feature: FeatureFormula, numbers: dict, table: Table, rows: np.ndarray | slice
 ) -> np.ndarray:
     inputs = {j: numbers[j][rows] for j in feature.columns}
     missing = np.any([np.isnan(values) for values in inputs.values()], axis=0)

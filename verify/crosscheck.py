@@ -16,7 +16,7 @@ from ..fitting.descent.run import Point
 from ..fitting.problem import Problem
 from .mismatch import Mismatch, Mismatched, Place
 from .step_checker import StepChecker
-from .update_tolerance import Step
+from .update_tolerance import StepInputs
 
 LARGE = 500_000  # work in a step from which most checks use a sample of the rows, or fewer points
 SAMPLE = 256
@@ -180,9 +180,9 @@ class CrossCheck:
                 self.amplifies |= not {leader, name} & set(self.mismatches)
                 return
 
-    def _first_step(self, start: Expected, lr: float) -> Step:
+    def _first_step(self, start: Expected, lr: float) -> StepInputs:
         optimizer = self.problem.options.first_optimizer
-        return Step(start.theta, initial_state(optimizer, start.theta), optimizer, lr)
+        return StepInputs(start.theta, initial_state(optimizer, start.theta), optimizer, lr)
 
     @np.errstate(all="ignore")
     def _expected(self, theta: np.ndarray) -> Expected:
@@ -206,8 +206,8 @@ def on_few_rows(objective: Objective) -> Reference | None:
     )
 
 
-def _step_from(point: Point) -> Step:
-    return Step(point.theta, point.state, point.optimizer, point.lr)
+def _step_from(point: Point) -> StepInputs:
+    return StepInputs(point.theta, point.state, point.optimizer, point.lr)
 
 
 def _landmarks(run: list[Point]) -> list[Point]:

@@ -12,7 +12,7 @@ from ..core.support.updates import is_plain
 from ..fitting.problem import Problem
 from .diagnosis import Diagnosis, diagnose
 from .dispute import DerivativeBounds, settle
-from .update_tolerance import Step
+from .update_tolerance import StepInputs
 
 Check = Literal["gradient", "update", "loop", "loss"]
 FLOAT32 = Diagnosis("subtle", "It is right to 7 digits or fewer, as if worked in float32.")
@@ -113,7 +113,7 @@ class MismatchWriter:
             raise self.of_gradient(gap._replace(tolerance=narrow), at)
         return bounds.high - bounds.low < 100 * size  # or both are lost in the error bar
 
-    def of_update(self, gap: Gap, at: Expected, step: Step) -> Mismatched:
+    def of_update(self, gap: Gap, at: Expected, step: StepInputs) -> Mismatched:
         if is_plain(step.optimizer):
             return self.of("update", gap, self._why_update(gap, at, step.lr))
         why = Diagnosis(
@@ -140,7 +140,7 @@ class MismatchWriter:
         )
         return Mismatched(mismatch)
 
-    def _name_in_step(self, entry: int, step: Step) -> str:
+    def _name_in_step(self, entry: int, step: StepInputs) -> str:
         """Name an entry of θ and the optimizer's state, joined."""
         for name, leaf in [("", step.theta), *named_leaves(step.state, "state")]:
             if entry < leaf.size:

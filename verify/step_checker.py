@@ -8,7 +8,7 @@ from ..core.trainer import Trainer
 from ..fitting.problem import Problem
 from .diagnosis import Diagnosis
 from .mismatch import Gap, MismatchWriter, Place
-from .update_tolerance import Step, joined
+from .update_tolerance import StepInputs, joined
 
 
 class StepChecker:
@@ -37,7 +37,7 @@ class StepChecker:
             self.kink = self.kink or place
         return float(np.max(gap.size / gap.tolerance))
 
-    def update(self, expected: Expected, step: Step, place: Place) -> Step:
+    def update(self, expected: Expected, step: StepInputs, place: Place) -> StepInputs:
         """Check one step from θ and the optimizer's state, and return the next."""
         after = self._run(step, 1)
         moved, right = joined(after.theta, after.state), step.result(expected.gradient)
@@ -53,7 +53,7 @@ class StepChecker:
         self.gradient(expected, place)
         raise self._writer(place).of_update(Gap(moved, right, tolerance), expected, step)
 
-    def step_tolerance(self, expected: Expected, step: Step) -> np.ndarray:
+    def step_tolerance(self, expected: Expected, step: StepInputs) -> np.ndarray:
         return step.tolerance(expected.gradient, expected.tolerance(self.trainer))
 
     def loss(self, expected: Expected, place: Place) -> None:
@@ -68,7 +68,7 @@ class StepChecker:
             gap = Gap(*np.array([[value], [right], [tolerance]]))
             raise self._writer(place).of("loss", gap, why)
 
-    def each_step(self, step: Step, steps: int, place: Place) -> None:
+    def each_step(self, step: StepInputs, steps: int, place: Place) -> None:
         """Check every one of the next steps."""
         rounding = None
         for taken in range(steps):
@@ -76,7 +76,7 @@ class StepChecker:
             step = self.update(expected, step, place._replace(step=place.step + taken))
             rounding = expected.rounding
 
-    def loop(self, start: Expected, step: Step, steps: int, place: Place) -> None:
+    def loop(self, start: Expected, step: StepInputs, steps: int, place: Place) -> None:
         """Check that a run of several steps ends where as many single steps do."""
         whole, singly = self._run(step, steps).theta, self._singly(step, steps)
         if np.array_equal(whole, singly) or not (start.is_finite and np.isfinite(singly).all()):
@@ -100,11 +100,11 @@ class StepChecker:
                 "loop", Gap(whole, singly, tolerance), Diagnosis("other", why)
             )
 
-    def _run(self, step: Step, steps: int) -> Step:
+    def _run(self, step: StepInputs, steps: int) -> StepInputs:
         theta, state = advance(self.trainer, step.optimizer, step.theta, step.state, step.lr, steps)
         return step._replace(theta=theta, state=state)
 
-    def _singly(self, step: Step, steps: int) -> np.ndarray:
+    def _singly(self, step: StepInputs, steps: int) -> np.ndarray:
         with self.trainer.settings():
             for _ in range(steps):
                 step = self._run(step, 1)

@@ -14,7 +14,7 @@ from ..core.support.updates import apply_update, is_plain
 NUDGE = 2.0**-30  # far above float64's rounding, and small enough to act linearly
 
 
-class Step(NamedTuple):
+class StepInputs(NamedTuple):
     """All that an update takes, besides the gradient."""
 
     theta: np.ndarray

@@ -62,4 +62,6 @@ def _sets_dtype(argument: Any) -> bool:
         return any(map(_sets_dtype, argument))
     if torch.is_tensor(argument):
         return argument.is_floating_point() or argument.is_complex()
-    return isinstance(argument, torch.dtype | np.ndarray | np.float32)
+    return isinstance(argument, torch.dtype | np.ndarray | np.floating) and not isinstance(
+        argument, float
+    )

@@ -52,14 +52,14 @@ def require_faithful(trainer: Trainer, theta: np.ndarray | None = None) -> None:
     objective = trainer.objective
     if is_built_in(objective) or not isinstance(trainer, FrameworkTrainer):
         return
-    is_replayed = trainer.is_traced and trainer.name == "torch"
-    if not (is_row_mean(objective) or is_replayed):
-        return
+    is_declared = trainer.mode == "tuned" and is_row_mean(objective)
+    if not (is_declared or (trainer.is_traced and trainer.name == "torch")):
+        return  # nothing but the framework's own `jit` has touched it
     reference = Reference(objective, Evaluator(objective, trainer.adapter))
     for point in start_and_nearby(trainer) if theta is None else [theta]:
         if require_row_mean(reference, point).agrees_with(trainer.gradient(point), trainer):
             continue
-        if is_row_mean(objective):
+        if is_declared:
             raise _false_declaration(reference)
         raise InputError(
             f"PyTorch's recording of {objective.name}'s loss does not give the gradient that the "

@@ -20,7 +20,7 @@ from ...fitting.problem import Problem
 from ...verify.crosscheck import on_few_rows
 from ...verify.mismatch import Mismatched, Place
 from ...verify.step_checker import StepChecker
-from ...verify.update_tolerance import Step
+from ...verify.update_tolerance import StepInputs
 from ..machine import kernels, peak_bytes
 
 LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
@@ -89,7 +89,10 @@ class CellRunner:
             Expected(reference, theta, few_rows.rounding(theta)) for theta in (self._start, reached)
         )
         checker = StepChecker(self.trainer.name, self.trainer, reference, self.problem)
-        first, place = Step(start.theta, (), PLAIN_DESCENT, self._lr), Place(0, "the timed run")
+        first, place = (
+            StepInputs(start.theta, (), PLAIN_DESCENT, self._lr),
+            Place(0, "the timed run"),
+        )
         try:
             for expected, step in ((start, 0), (end, steps)):
                 checker.gradient(expected, place._replace(step=step))

@@ -33,7 +33,7 @@ def _state(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
     if isinstance(function, partial):
         yield from function.keywords.items()
     elif not inspect.isroutine(owner) and not type(owner).__module__.startswith("jax"):
-        for holder in (*reversed(type(owner).__mro__), owner):
+        for holder in (*reversed(inspect.getmro(type(owner))), owner):
             for name, value in getattr(holder, "__dict__", {}).items():
                 if not name.startswith("__") and name != LAYOUT_CACHE and _is_data(value):
                     yield f"self.{name}", value

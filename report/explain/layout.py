@@ -14,7 +14,7 @@ Slot = Node | tuple[Edge, int]  # a box, or an edge's lane through a row that it
 
 
 @dataclass(frozen=True)
-class Layout:
+class GraphLayout:
     width: float
     height: float
     corners: dict[Node, Point]
@@ -22,7 +22,7 @@ class Layout:
     labels: dict[Edge, Point]
 
 
-def lay_out(graph: Graph, box_width: float) -> Layout:
+def lay_out(graph: Graph, box_width: float) -> GraphLayout:
     level = {graph.nodes[-1]: 0}  # rows above the output
     for edge in graph.edges:
         level[edge.operand] = max(level.get(edge.operand, 0), level[edge.node] + 1)
@@ -66,7 +66,7 @@ def lay_out(graph: Graph, box_width: float) -> Layout:
         a, b, start = gaps[-1]
         labels[edge] = (a + b) / 2, start + ROW_GAP / 2
     corners: dict[Node, Point] = {node: (x[node] - box_width / 2, y[node]) for node in graph.nodes}
-    return Layout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
+    return GraphLayout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
 
 
 def _centres(

@@ -47,14 +47,14 @@ class Arrow:
 
 
 @dataclass(frozen=True)
-class Picture:
+class GraphPicture:
     size: Point
     box_size: Point
     boxes: list[Box]
     arrows: list[Arrow]
 
 
-def draw(graph: Graph, steps: list[Step]) -> Picture:
+def draw(graph: Graph, steps: list[Step]) -> GraphPicture:
     is_scalar = all(node.value.ndim == 0 for node in graph.nodes)
     letters = min(LONGEST, max(18 if is_scalar else 28, *(len(_title(n)) for n in graph.nodes)))
     width = letters * LETTER + 2 * PADDING
@@ -80,7 +80,7 @@ def draw(graph: Graph, steps: list[Step]) -> Picture:
         for e in graph.edges
     ]
     size = layout.width, layout.height
-    return Picture(size, (width, BOX_HEIGHT), [*map(box, graph.nodes)], arrows)
+    return GraphPicture(size, (width, BOX_HEIGHT), [*map(box, graph.nodes)], arrows)
 
 
 def _title(node: Node) -> str:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from ...teach.lesson import Lesson
-from ...teach.lesson.rates import Trial
+from ...teach.lesson.rates import RateRun
 from ..figures import GREY, svg
 from ..plots.chart import Chart, Picture, alone, label
 from .scenes import bowl_scene, data_scene, shown_rows
@@ -124,7 +124,7 @@ def descent(lesson: Lesson) -> Widget:
     data = Stage(rows, line="line")
     curve = Stage(losses, loss_ahead="ahead", loss="trail", cost="here")
 
-    def frame(trial: Trial, step: int) -> dict[str, Any]:
+    def frame(trial: RateRun, step: int) -> dict[str, Any]:
         theta, loss = trial.theta[step], trial.loss[step]
         marks = {
             "theta": plane.dot(*theta),
@@ -135,7 +135,7 @@ def descent(lesson: Lesson) -> Widget:
         words = {name: number(value, 4) for name, value in numbers.items()}
         return {"marks": marks, "words": {"frame": step, **words}}
 
-    def run(trial: Trial) -> dict[str, Any]:
+    def run(trial: RateRun) -> dict[str, Any]:
         steps = range(len(trial.loss))
         words = {"run": number(trial.lr), "regime": REGIMES[trial.regime]}
         # Far above the picture a browser may drop the whole curve, so stop it a little above.

@@ -29,7 +29,7 @@ _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Name, ast.Constant
 _MAX_LENGTH = 500
 
 
-class Expression(NamedTuple):
+class FeatureFormula(NamedTuple):
     text: str
     code: str  # with each column written as _<position>
     columns: tuple[int, ...]
@@ -56,7 +56,7 @@ class Expression(NamedTuple):
         raise unknown("column", self.text, names)
 
 
-def parse_expression(text: str, names: Sequence[str]) -> Expression:
+def parse_expression(text: str, names: Sequence[str]) -> FeatureFormula:
     if len(text) > _MAX_LENGTH:
         raise InputError(f"A feature may have {_MAX_LENGTH} characters; one has {len(text):,}.")
     examples = {}
@@ -71,6 +71,6 @@ def parse_expression(text: str, names: Sequence[str]) -> Expression:
     present = [n for n in names if n.casefold() in text.casefold() and re.search(r"[^\d.]", n)]
     alternatives = "|".join(map(re.escape, sorted(present, key=len, reverse=True))) or "(?!)"
     code = re.sub(rf"(?<![\w.])({alternatives})(?![\w.(])", placeholder, text, flags=re.IGNORECASE)
-    expression = Expression(text, code.replace("^", "**").strip(), tuple(examples))
+    expression = FeatureFormula(text, code.replace("^", "**").strip(), tuple(examples))
     expression.evaluate(examples, names)  # a trial finds every mistake but a value out of range
     return expression

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...core.support.errors import InputError, unknown
 from ..table import Table, match_name
-from .expressions import Expression, parse_expression
+from .expressions import FeatureFormula, parse_expression
 from .roles import NUMERIC, Role, is_named_like_id, role_of
 
 Features = str | int | Iterable[str | int]
@@ -16,12 +16,12 @@ Features = str | int | Iterable[str | int]
 class Selection:
     """Columns are given by their positions in the table."""
 
-    quantities: list[int | Expression] = field(default_factory=list)
+    quantities: list[int | FeatureFormula] = field(default_factory=list)
     categories: list[int] = field(default_factory=list)
 
     @property
     def numeric_columns(self) -> list[int]:
-        used = (q.columns if isinstance(q, Expression) else [q] for q in self.quantities)
+        used = (q.columns if isinstance(q, FeatureFormula) else [q] for q in self.quantities)
         return sorted({j for columns in used for j in columns})
 
     @property

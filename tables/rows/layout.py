@@ -35,7 +35,7 @@ class Row:
         return 2 * sum(bool(_UNIT.fullmatch(fold(cell))) for cell in self.cells) > self.filled
 
 
-class Layout:
+class TableShape:
     """The header, the data rows among those examined (`body`), and their usual `width`."""
 
     def __init__(self, head: list[Row], source: str, reading: Reading) -> None:

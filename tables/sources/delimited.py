@@ -15,7 +15,7 @@ import pandas as pd
 from ...core.support.errors import InputError
 from ..arrays import is_packed, is_text
 from ..cells import Kind, as_text, is_date, kind_of
-from ..rows.layout import HEAD_ROWS, Layout, Row
+from ..rows.layout import HEAD_ROWS, TableShape, Row
 from ..rows.non_data import without_non_data
 from ..table import Reading, Table, count
 from .separators import GAPS, SPACES, choose_separator, split_rows
@@ -33,7 +33,7 @@ _PLAIN_NUMBER = {  # by decimal mark
 def read_delimited(content: Path | bytes, source: str, reading: Reading) -> Table:
     text = Text(content, source, detect_encoding(content, source, reading.encoding))
     sep = choose_separator(text.opening, reading)
-    layout = Layout(list(_head_rows(text, sep, reading.skip)), source, reading)
+    layout = TableShape(list(_head_rows(text, sep, reading.skip)), source, reading)
     decimal = layout.decimal or reading.known_decimal
 
     columns = _parse(text, sep, layout, decimal)
@@ -61,7 +61,7 @@ def _head_rows(text: Text, sep: str, skip: int) -> Iterator[Row]:
             raise unclosed_quote(text.source, line + 1) from None
 
 
-def _parse(text: Text, sep: str, layout: Layout, decimal: str | None) -> list[np.ndarray]:
+def _parse(text: Text, sep: str, layout: TableShape, decimal: str | None) -> list[np.ndarray]:
     """Return floats for the columns of plain numbers, and the text of all the others."""
     width = max(len(row.cells) for row in [*layout.body, layout.header] if row)
     # Among new rows "NA" may be a label that training saw, even beside labels that are numbers.
@@ -111,7 +111,9 @@ def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
     return [column.to_numpy(kinds.get(column.dtype.kind, object)) for _, column in frame.items()]
 
 
-def _line_numbers(columns: list[np.ndarray], layout: Layout, text: Text, sep: str) -> np.ndarray:
+def _line_numbers(
+    columns: list[np.ndarray], layout: TableShape, text: Text, sep: str
+) -> np.ndarray:
     """Return the line on which each row starts. A quoted cell may span several."""
     first = layout.body[0].line
     lines = np.arange(first, first + len(columns[0]))
@@ -134,7 +136,7 @@ def _holds_rows(cell: str, width: int, sep: str) -> bool:
     return all(len(row) == width and Kind.VALUE in map(kind_of, row) for row in rows)
 
 
-def _header_cells(layout: Layout, text: Text, sep: str) -> list[str] | None:
+def _header_cells(layout: TableShape, text: Text, sep: str) -> list[str] | None:
     if layout.header is None:
         return None
     cells = layout.header.cells
@@ -162,7 +164,7 @@ def _short_lines(text: Text, sep: str, width: int, numbers: np.ndarray) -> list[
         return [n for n, line in whole if len(next(split_rows([line], sep))[1]) < width]
 
 
-def _fit_header(table: Table, layout: Layout, sep: str) -> Table:
+def _fit_header(table: Table, layout: TableShape, sep: str) -> Table:
     """Give the table as many names as columns, or refuse the row that has too many cells."""
     assert table.lines is not None
     header = None if table.header is None else list(table.header)

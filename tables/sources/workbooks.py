@@ -8,7 +8,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ...core.support.errors import InputError, unknown
 from ..cells import as_text
-from ..rows.layout import HEAD_ROWS, Layout, Row
+from ..rows.layout import HEAD_ROWS, TableShape, Row
 from ..rows.non_data import without_non_data
 from ..table import Reading, Table, match_name
 
@@ -25,7 +25,7 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Table:
 
     head = grid[: reading.skip + HEAD_ROWS]
     rows = [Row(line, [as_text(cell) for cell in cells]) for line, cells in enumerate(head, 1)]
-    layout = Layout(rows, source, reading)
+    layout = TableShape(rows, source, reading)
     first = layout.body[0].line
     columns = [_column(cells) for cells in zip(*grid[first - 1 :], strict=True)]
     header, lines = layout.header and layout.header.cells, np.arange(first, len(grid) + 1)

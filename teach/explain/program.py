@@ -17,7 +17,7 @@ _SETTINGS = ("y", "axes")  # worth showing: the power of integer_pow, and the ax
 
 
 @dataclass(frozen=True)
-class Line:
+class ProgramLine:
     name: str
     primitive: str
     arguments: str
@@ -31,7 +31,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Program:
-    lines: list[Line]
+    lines: list[ProgramLine]
     results: list[str]  # the lines that hold the value, then each variable's gradient
     gradient: np.ndarray
     text: str  # as JAX prints it
@@ -69,6 +69,6 @@ def trace(subject: Subject) -> Program:
         inner = eqn.params.get("call_jaxpr")  # a function with a derivative rule of its own
         primitive = inner.jaxpr.debug_info.func_name if inner else eqn.primitive.name
         is_backward = "transpose" in str(eqn.source_info.name_stack)
-        lines.append(Line(names[var], primitive, arguments, value, is_backward))
+        lines.append(ProgramLine(names[var], primitive, arguments, value, is_backward))
     gradient = np.concatenate(values[-count:], axis=None)
     return Program(lines, [*map(word, jaxpr.outvars)], gradient, str(closed))

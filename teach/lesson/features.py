@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.models import MLP
-from ...fitting.fit import fit
-from ...fitting.result import Fit
 from ...fitting.scaling.scaling import SCALINGS
+from ...fitting.table_result import TableFit
 from ...tables.examples import example
 from .material import Material
+from .walks import fit_table
 
 STEPS = 10_000
 GOAL = 1e-6  # of the loss that can be shed
@@ -19,7 +19,7 @@ MOST_DEGREE = 9
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    fit: Fit
+    fit: TableFit
     left: np.ndarray  # at each recorded step, the share of the avoidable loss that remains
     condition: float  # the steepest curvature over the flattest
 
@@ -32,13 +32,13 @@ class Scaled:
 
 @dataclass(frozen=True)
 class Journey:
-    fit: Fit  # on x alone, so that θ can be drawn
+    fit: TableFit  # on x alone, so that θ can be drawn
     covered: float  # the share of the distance from θ = 0 to the minimum
 
 
 @dataclass(frozen=True)
 class Degree:
-    fit: Fit
+    fit: TableFit
     training_error: float  # RMSE
     held_out_error: float
 
@@ -47,7 +47,7 @@ class Degree:
 class Features:
     scalings: dict[str, Scaled]  # on all the features
     journeys: list[Journey]
-    rings: tuple[Fit, Fit]  # on the raw features, and on an engineered one
+    rings: tuple[TableFit, TableFit]  # on the raw features, and on an engineered one
     is_training: np.ndarray
     degrees: dict[int, Degree]
 
@@ -62,11 +62,13 @@ class Features:
 
 def try_features(material: Material) -> Features:
     data = material.data
-    solved = fit(data, scale="whiten")
+    solved = fit_table(data, scale="whiten")
     scalings = {name: _scaled(material, name, solved) for name in SCALINGS if name != "auto"}
     journeys = [_journey(material, name) for name in ("none", "max", "zscore")]
     raw, engineered = (
-        fit(example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300)
+        fit_table(
+            example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300
+        )
         for features in ("east,north", "east^2+north^2")
     )
     is_training = np.zeros(len(data.X), bool)
@@ -76,8 +78,8 @@ def try_features(material: Material) -> Features:
     return Features(scalings, journeys, (raw, engineered), is_training, degrees)
 
 
-def _scaled(material: Material, name: str, solved: Fit) -> Scaled:
-    run = fit(material.data, scale=name, steps=STEPS)
+def _scaled(material: Material, name: str, solved: TableFit) -> Scaled:
+    run = fit_table(material.data, scale=name, steps=STEPS)
     avoidable = run.history.loss - solved.loss
     # A direction that no row sees slows nothing down, and whitening has counted the others.
     seen = np.linalg.matrix_rank(solved.problem.units.root)
@@ -86,16 +88,18 @@ def _scaled(material: Material, name: str, solved: Fit) -> Scaled:
 
 
 def _journey(material: Material, scale: str) -> Journey:
-    run = fit(material.with_features(0), scale=scale, steps=40)
+    run = fit_table(material.with_features(0), scale=scale, steps=40)
     scaled, y = run.problem.design.whole()
-    best = fit(scaled[:, 1:], y).coefficients
+    best = fit_table(scaled[:, 1:], y).coefficients
     return Journey(run, float(1 - np.linalg.norm(run.theta - best) / (np.linalg.norm(best) or 1)))
 
 
 def _degree(material: Material, is_training: np.ndarray, degree: int) -> Degree:
     line, y = material.with_features(0), material.y
     rows = np.asarray(line.rows)[is_training]
-    run = fit(replace(line, X=line.X[is_training], y=y[is_training], rows=rows), degree=degree)
+    run = fit_table(
+        replace(line, X=line.X[is_training], y=y[is_training], rows=rows), degree=degree
+    )
     squares = (run.predict_encoded(line.X) - y) ** 2
     return Degree(
         run, *(float(squares[rows].mean()) ** 0.5 for rows in (is_training, ~is_training))

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.models import KMeans
-from ...fitting.fit import fit
-from ...fitting.result import Fit
+from ...fitting.table_result import TableFit
 from .material import Material
+from .walks import fit_table
 
 MOST_CLASSES = 8  # that a picture can tell apart
 
 
 @dataclass(frozen=True)
 class Kinds:
-    regression: Fit
-    classification: Fit
-    clustering: Fit
+    regression: TableFit
+    classification: TableFit
+    clustering: TableFit
     has_own_classes: bool  # otherwise they are made by splitting y at its mean
 
 
@@ -37,9 +37,9 @@ def fit_kinds(material: Material) -> Kinds:
         labelled = replace(features, y=labels)
     classifier = "logistic" if len(np.unique(np.asarray(labels))) == 2 else "softmax"
     return Kinds(
-        regression=fit(material.with_features(0)),
+        regression=fit_table(material.with_features(0)),
         # The penalty keeps θ finite even if a line can split the classes perfectly.
-        classification=fit(labelled, model=classifier, scale="zscore", l2=1, steps=500),
-        clustering=fit(points, model=KMeans(3), scale="zscore", steps=100),
+        classification=fit_table(labelled, model=classifier, scale="zscore", l2=1, steps=500),
+        clustering=fit_table(points, model=KMeans(3), scale="zscore", steps=100),
         has_own_classes=has_own,
     )

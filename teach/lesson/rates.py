@@ -19,7 +19,7 @@ Regime = Literal["slow", "good", "overshoots", "bounces", "diverges"]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class RateRun:
     """One descent. Each array has a row for the start and one for every step."""
 
     share: float
@@ -33,9 +33,9 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Rates:
-    trials: list[Trial]
-    steady: Trial  # a good one, to follow step by step
-    bold: Trial  # one with a long first step
+    trials: list[RateRun]
+    steady: RateRun  # a good one, to follow step by step
+    bold: RateRun  # one with a long first step
     one_at_a_time: np.ndarray  # where that step lands if θ₁ is updated after θ₀
 
 
@@ -46,7 +46,7 @@ def try_rates(bowl: Bowl) -> Rates:
     return Rates(trials, steady, bold, faulty.run(bowl.start, bold.lr, 1))
 
 
-def _trial(bowl: Bowl, share: float) -> Trial:
+def _trial(bowl: Bowl, share: float) -> RateRun:
     lr, by_hand = share * bowl.limit, bowl.trainers["numpy"]
     walks = {name: walk(trainer, bowl.start, lr, STEPS) for name, trainer in bowl.trainers.items()}
     theta = walks.pop("numpy")
@@ -54,7 +54,7 @@ def _trial(bowl: Bowl, share: float) -> Trial:
     gradient = np.array([by_hand.gradient(row) for row in theta])
     gap = max(float(relative_gap(other, theta).max()) for other in walks.values())
     left = (loss[-1] - bowl.least) / (loss[0] - bowl.least)
-    return Trial(share, lr, _regime(share, left), theta, loss, gradient, gap)
+    return RateRun(share, lr, _regime(share, left), theta, loss, gradient, gap)
 
 
 def _regime(share: float, left: float) -> Regime:

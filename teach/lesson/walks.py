@@ -1,10 +1,17 @@
-"""Descents taken one step at a time, so that every θ is seen."""
+"""The descents that the lesson shows: whole fits, and walks on which every θ is seen."""
+
+from typing import Any, cast
 
 import numpy as np
 
 from ...backends.registry import MODES
 from ...core.trainer import Trainer
-from ...fitting.fit import make_trainer
+from ...fitting.fit import fit, make_trainer
+from ...fitting.table_result import TableFit
+
+
+def fit_table(*data: Any, **options: Any) -> TableFit:
+    return cast(TableFit, fit(*data, **options))
 
 
 def line_trainers(X: np.ndarray, y: np.ndarray, dtype: str = "float64") -> dict[str, Trainer]:

@@ -42,6 +42,16 @@ def test_right_backends_never_mismatch(seed, data_for):
     assert result.agree == all(fit.status != "diverged" for fit in result.fits.values())
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [*range(30, 36), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(36, 66))],
+)
+def test_nor_do_they_under_the_other_update_rules(seed, data_for):
+    X, y, options = random_case(seed, data_for)
+    optimizer = ["momentum", "adam"][seed % 2]
+    assert trigrad.compare(X, y, optimizer=optimizer, timed=False, **options).first_mismatch is None
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("scale", ["auto", "none"])
 @pytest.mark.parametrize("mix", [[[1, 0], [0, 30]], [[1, 1], [0, 0]], [[1, 0, 1], [0, 1, 1]]])

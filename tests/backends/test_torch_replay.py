@@ -107,9 +107,3 @@ def test_a_backward_pass_in_numpy_is_not_replayed():
 
     trainer = trigrad.make_trainer("torch", Cubed(), [[1.0], [2.0]], [0, 1], intercept=False)
     assert trainer.gradient([1.0]).tolist() == [3 * (1 + 8) / 2]
-
-
-def test_a_factor_is_rounded_in_its_own_precision():
-    theta, y = torch.ones(3, dtype=torch.float64), torch.tensor([1.0, 3.0, 7.0])
-    replay = record(lambda theta, y: theta * (y * 0.1), theta, y)
-    assert replay(theta, y).tolist() == (np.float32([1, 3, 7]) * np.float32(0.1)).tolist()

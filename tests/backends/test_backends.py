@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from threading import Thread
 
 import jax
@@ -23,7 +24,10 @@ def central_differences(f, x, h=1e-5):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("mode", ["plain", "tuned"])
+@pytest.mark.parametrize(
+    ("backend", "mode"),
+    [*product(["numpy", "torch", "jax"], ["plain", "tuned"]), ("jax", "compiled")],
+)
 def test_every_model_backend_mode_and_dtype(model, backend, mode, dtype, data_for):
     X, y = data_for(model)
     l2 = 0.5 if model.target else 0
@@ -56,10 +60,11 @@ def test_many_uneven_blocks_give_the_whole_gradient(model, backend, data_for):
     assert np.array_equal(tuned.run(theta, 0.05, 3), tuned.run(theta, 0.05, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a C++ compiler")
 def test_compiled_torch_agrees(data_for):
     X, y = data_for(trigrad.Logistic())
-    options = {"model": "logistic", "l2": 1, "steps": 20, "timed": False}
+    options = {"model": "logistic", "l2": 1, "steps": 20, "optimizer": "adam", "timed": False}
     result = trigrad.compare(X, y, backends=["numpy", "torch"], mode="compiled", **options)
     assert result.agree
     assert result.fits["torch"].mode == "compiled"
