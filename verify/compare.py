@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..backends.checks.fidelity import require_row_mean, start_and_nearby
-from ..backends.checks.reference import Reference
+from ..backends.checks.fidelity import expected_near, require_row_mean
 from ..backends.registry import MODES, Backend, why_unable
 from ..core.models import ModelLike
 from ..core.support.display import Displayable
@@ -113,7 +112,7 @@ def compare(
     for runner in runners.values():
         runner.set_up(problem, warm_up=True)
     check = CrossCheck(problem, {name: runner.trainer for name, runner in runners.items()})
-    _require_row_mean(check, None)
+    _require_row_mean(check, problem.start.astype(options.dtype))
     check.before()
 
     leader = next((name for name in runners if name not in check.faulty), next(iter(runners)))
@@ -142,14 +141,12 @@ def compare(
     return _conclude(check, fits, leader, notes)
 
 
-def _require_row_mean(check: CrossCheck, theta: np.ndarray | None) -> None:
+def _require_row_mean(check: CrossCheck, theta: np.ndarray) -> None:
     """Test a user's declaration by autodiff, so that a wrong hand gradient is still a mismatch."""
     objective = check.objective
     if is_row_mean(objective) and not is_built_in(objective):
-        reference: Reference = check.reference.by(next(iter(check.reference.autodiff), None))
-        trainer = next(iter(check.checkers.values())).trainer
-        for point in start_and_nearby(trainer) if theta is None else [theta]:
-            require_row_mean(reference, point)
+        reference = check.reference.by(next(iter(check.reference.autodiff), None))
+        require_row_mean(expected_near(reference, theta))
 
 
 def _runners(

@@ -207,7 +207,9 @@ def on_few_rows(objective: Objective) -> Reference | None:
 
 
 def _step_from(point: Point) -> StepInputs:
-    return StepInputs(point.theta, point.state, point.optimizer, point.lr)
+    # The last finite point of a run that diverged is no checkpoint, and has kept no state.
+    state = initial_state(point.optimizer, point.theta) if point.state is None else point.state
+    return StepInputs(point.theta, state, point.optimizer, point.lr)
 
 
 def _landmarks(run: list[Point]) -> list[Point]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backends.adapters import adapter
 from ..backends.checks.evaluation import Evaluator
 from ..backends.checks.reference import Expected
 from .gradient import derivative_bounds
@@ -60,7 +61,8 @@ def settle(at: Expected, other: Evaluator, entry: int, slack: float) -> Decision
             f"{wrong} is wrong: the loss's own values agree with {right.replace('The', 'the')}."
         )
         if wrong != NAMES["numpy"]:
-            reason += _likely_cause(claims[ours_fits])
+            faulty = other if ours_fits else reference.evaluator
+            reason += _likely_cause(at, faulty, entry, claims[ours_fits])
         return Decision(theirs_fits, reason)
 
     # The values cannot tell them apart, so ask the third gradient, if there is one.
@@ -68,14 +70,17 @@ def settle(at: Expected, other: Evaluator, entry: int, slack: float) -> Decision
     for third in reference.autodiff:
         if third.name not in (other.name, reference.evaluator.name):
             gaps = np.abs(np.subtract(claims, reference.gradient(theta, third)[entry]))
-            nearer = ours.replace("The", "the") if gaps[0] < gaps[1] else theirs
+            nearer = "the first" if gaps[0] < gaps[1] else "the second"
             return Decision(
                 gaps[0] >= gaps[1], f"{reason}; {NAMES[third.name]} agrees with {nearer}."
             )
     return Decision(reference.evaluator.name == "numpy", f"{reason}, so either may be at fault.")
 
 
-def _likely_cause(derivative: float) -> str:
+def _likely_cause(at: Expected, autodiff: Evaluator, entry: int, derivative: float) -> str:
+    uncompiled = Evaluator(at.reference.objective, adapter(autodiff.name), jit=False)
+    if abs(at.reference.gradient(at.theta, uncompiled)[entry] - derivative) > at.tolerance()[entry]:
+        return " Without `jit` it gives another answer, so the fault is in XLA's compiler."
     if not np.isfinite(derivative):
         return " Look in the loss for a root or norm at 0, or a `where` over such a value."
     return (

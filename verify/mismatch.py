@@ -104,14 +104,13 @@ class MismatchWriter:
         why = Diagnosis(found.mistake, f"{reason} {found.sentence}".strip())
         return self.of("gradient", gap, why, backend)
 
-    def is_kink(self, gap: Gap, at: Expected) -> bool:
-        """Say whether a wide gap lies between two valid subgradients. Raise if one is not valid."""
+    def require_subgradients(self, gap: Gap, at: Expected) -> None:
+        """At a kink, any derivative between the two one-sided ones is valid, and no other."""
         entry = int(np.argmax(gap.size))
         bounds, size = DerivativeBounds.measure(at, entry), gap.size[entry]
         if not all(bounds.allow(claim[entry], size / 100) for claim in gap[:2]):
             narrow = np.where(np.arange(len(gap.size)) == entry, size / 100, gap.tolerance)
             raise self.of_gradient(gap._replace(tolerance=narrow), at)
-        return bounds.high - bounds.low < 100 * size  # or both are lost in the error bar
 
     def of_update(self, gap: Gap, at: Expected, step: StepInputs) -> Mismatched:
         if is_plain(step.optimizer):

@@ -1,5 +1,7 @@
 """Hold one backend to the reference, one step at a time, so that drift cannot build up."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..backends.checks.reference import Expected, Reference
@@ -29,13 +31,21 @@ class StepChecker:
         gap = Gap(claimed, expected.gradient, expected.tolerance(self.trainer))
         if not agrees:
             raise self._writer(place).of_gradient(gap, expected)
-        self.sensitivity = np.fmin(self.sensitivity, gap.tolerance / np.abs(expected.gradient))
-        # A gap this wide, yet tolerated, suggests a kink. Only a start lands exactly on one.
-        is_wide = gap.size > 0.01 * expected.rounding.size.max()
-        may_kink = place.step == 0 and not self.problem.top_curvature and is_wide.any()
-        if may_kink and self._writer(place).is_kink(gap, expected):
+        visible = np.maximum(gap.tolerance, 16 * gap.size)  # noisy formulas earn a wider tolerance
+        self.sensitivity = np.fmin(self.sensitivity, visible / np.abs(expected.gradient))
+        # Only a start lands exactly on a kink.
+        if place.step == 0 and self._is_jump(gap, expected):
+            self._writer(place).require_subgradients(gap, expected)
             self.kink = self.kink or place
         return float(np.max(gap.size / gap.tolerance))
+
+    def _is_jump(self, gap: Gap, at: Expected) -> bool:
+        """Say whether a gap is tolerated only because the gradient jumps at this very θ."""
+        is_wide = gap.size > 0.01 * at.rounding.size.max()
+        if not (self.problem.is_custom and is_wide.any()):
+            return False
+        beside = self.reference.with_floor(replace(at.rounding, noise=0 * gap.size), at.theta)
+        return bool(np.any(is_wide & (gap.size > self.reference.tolerance(beside, self.trainer))))
 
     def update(self, expected: Expected, step: StepInputs, place: Place) -> StepInputs:
         """Check one step from θ and the optimizer's state, and return the next."""

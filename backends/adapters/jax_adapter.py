@@ -115,9 +115,9 @@ def _cpu() -> Any:
         )
     try:
         return jax.devices("cpu")[0]
-    except RuntimeError as error:
+    except (RuntimeError, AssertionError) as error:  # it asserts, if no platform at all can start
         raise MissingFramework(
-            f"trigrad runs JAX on the CPU, and JAX cannot start that platform ({error}). "
+            f"trigrad runs JAX on the CPU, and JAX cannot start that platform ({error!r}). "
             "Add cpu to JAX_PLATFORMS, as in JAX_PLATFORMS=cuda,cpu, or unset it."
         ) from error
 

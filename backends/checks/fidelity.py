@@ -1,11 +1,15 @@
 """Refuse to trace a loss that is not a pure function, or to cut up one that is no row mean."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ...core.objective import Objective
+from ...core.optimizers import PLAIN_DESCENT
 from ...core.support.errors import InputError
 from ...core.support.purity import changed_state
 from ...core.support.table_objective import TableObjective, is_built_in, is_row_mean
@@ -44,59 +48,80 @@ def require_pure(objective: Objective, framework: Adapter) -> None:
 
 
 @np.errstate(all="ignore")
-def require_faithful(trainer: Trainer, theta: np.ndarray | None = None) -> None:
-    """Hold a trainer on a user's loss to its own framework's plain gradient, on all the data.
+def require_faithful(trainer: Trainer, end: np.ndarray | None = None) -> None:
+    """Hold a trainer on a user's loss to its framework's untransformed gradient, on all the data.
 
-    With no θ, that is at the start and nearby.
+    That is at the start, or at the end of a descent if that is given.
     """
     objective = trainer.objective
     if is_built_in(objective) or not isinstance(trainer, FrameworkTrainer):
         return
     is_declared = trainer.mode == "tuned" and is_row_mean(objective)
-    if not (is_declared or (trainer.is_traced and trainer.name == "torch")):
-        return  # nothing but the framework's own `jit` has touched it
-    reference = Reference(objective, Evaluator(objective, trainer.adapter))
-    for point in start_and_nearby(trainer) if theta is None else [theta]:
-        if require_row_mean(reference, point).agrees_with(trainer.gradient(point), trainer):
-            continue
-        if is_declared:
-            raise _false_declaration(reference)
-        raise InputError(
-            f"PyTorch's recording of {objective.name}'s loss does not give the gradient that the "
-            "loss itself does. It may depend on something besides its arguments. Use --mode plain."
-        )
+    if not (is_declared or trainer.is_traced):
+        return
+    reference = Reference(objective, Evaluator(objective, trainer.adapter, jit=False))
+    points = expected_near(reference, trainer.initial_theta() if end is None else end)
+    if is_declared:
+        require_row_mean(points)
+    if all(_reproduces(trainer, point) for point in points):
+        return
+    if trainer.adapter.name == "jax" and end is None:
+        from .jax_uncompiled import UncompiledJax
+
+        trainer.adapter = UncompiledJax()
+        if all(_reproduces(trainer, point) for point in points):
+            message = (
+                f"XLA compiles {objective.name}'s gradient wrongly, so JAX runs it without jit."
+            )
+            warnings.warn(message, stacklevel=3)
+            return
+    if is_declared:
+        raise _false_declaration(reference)
+    raise InputError(
+        f"The {trainer.name} backend's trace of {objective.name}'s loss does not give the gradient "
+        "that the loss itself does. Use --backend torch --mode plain, which traces nothing."
+    )
 
 
 @np.errstate(all="ignore")
-def require_row_mean(reference: Reference, theta: np.ndarray) -> Expected:
-    """Hold a declaration of `row_mean`, if there is one, to the whole gradient at θ."""
+def expected_near(reference: Reference, theta: np.ndarray) -> list[Expected]:
+    """Return the gradient at θ and at a generic point nearby: zeros or an optimum hide faults."""
     zeros = np.zeros(len(theta))
-    expected = Expected(reference, theta, Rounding(zeros, zeros, 1, reference.dtype))
-    size = np.abs(expected.gradient)
-    if is_row_mean(reference.objective):
+    unmeasured = Rounding(zeros, zeros, 1, reference.dtype)
+    nearby = (Expected(reference, t, unmeasured) for t in displacements(reference.objective, theta))
+    points = [
+        Expected(reference, theta, unmeasured),
+        *islice((p for p in nearby if p.is_finite), 1),
+    ]
+    for point in points:  # a first estimate, which is cheap
+        point.rounding = replace(unmeasured, size=np.abs([p.gradient for p in points]).max(axis=0))
+    return points
+
+
+@np.errstate(all="ignore")
+def require_row_mean(points: list[Expected]) -> None:
+    """Hold a declaration of `row_mean` to the whole gradient, in float64 whatever the run's dtype."""
+    for point in points:
+        reference = point.reference
         try:
-            chunks = reference.by_chunks(theta)
+            mean = reference.by_chunks(point.theta).sum(axis=0)
         except Exception as error:
             raise _false_declaration(reference) from error
-        size = np.abs(chunks).sum(axis=0)
-        # Both sides are in float64, whatever the run's dtype.
-        tolerance = reference.tolerance(Rounding(zeros, size, 1, np.dtype(np.float64)))
-        if not np.all(np.abs(chunks.sum(axis=0) - expected.gradient) <= tolerance):
+        tolerance = reference.tolerance(replace(point.rounding, dtype=np.dtype(np.float64)))
+        if not np.all(np.abs(mean - point.gradient) <= tolerance):
             exact = Reference(reference.objective.astype(np.float64), reference.evaluator)
-            if not Expected(exact, theta.astype(np.float64)).agrees_with(chunks.sum(axis=0)):
+            if not Expected(exact, point.theta.astype(np.float64)).agrees_with(mean):
                 raise _false_declaration(reference)
-    expected.rounding = Rounding(zeros, size, 1, reference.dtype)
-    return expected
 
 
-def start_and_nearby(trainer: Trainer) -> list[np.ndarray]:
-    """A start of zeros hides any penalty, so check a generic θ near it too."""
-    start = trainer.initial_theta()
-    with np.errstate(all="ignore"):
-        nearby = (
-            t for t in displacements(trainer.objective, start) if np.isfinite(trainer.loss(t))
-        )
-        return [start, next(nearby, start)]
+def _reproduces(trainer: Trainer, point: Expected) -> bool:
+    """A step may be compiled apart from the gradient. A very long one shows the gradient it took."""
+    lr = 2.0**40 * max(np.abs(point.theta).max(), 1) / (np.abs(point.gradient).max() or 1)
+    lr = float(2 ** np.floor(np.log2(lr)))
+    moved, _ = trainer.run_with(PLAIN_DESCENT, point.theta, (), lr, 1)
+    taken = (point.theta - moved.astype(np.float64)) / lr
+    gradients = [trainer.gradient(point.theta), *([taken] if np.isfinite(taken).all() else [])]
+    return all(point.agrees_with(gradient, trainer) for gradient in gradients)
 
 
 def _false_declaration(reference: Reference) -> InputError:

@@ -74,28 +74,34 @@ class Reference:
             size = np.fmax(size, noise / (6 * eps))  # a row's terms cancel, and show only in N
         return Rounding(noise, size, self._gain(theta), self.dtype)
 
-    def with_scatter(self, rounding: Rounding, theta: np.ndarray) -> Rounding:
-        """Add the rounding of a user's own formulas, such as eˣ − 1, which N may not stir up.
-
-        Over a span of some 10⁵ roundings ∇J is smooth, so its scatter about a cubic is noise.
-        """
+    def with_floor(self, rounding: Rounding, theta: np.ndarray) -> Rounding:
+        """Add the rounding of a user's own formulas, such as eˣ − 1, which N may not stir up."""
         if is_built_in(self.objective):
             return rounding
-        start, eps = np.abs(self.objective.initial_theta()), np.finfo(self.dtype).eps
-        own_scale = np.maximum(np.abs(theta), start)
+        start = self.objective.initial_theta()
+        scale = np.maximum(np.abs(theta), np.abs(start))
+        # Saturated, 1 − tanh² is wrong by a rounding of the 1, however small the gradient is here.
+        unsaturated = np.fmin(
+            np.abs(self.gradient(start)).max(), abs(self.loss(theta)) / np.minimum(scale, 1)
+        )
+        scatters = [
+            self._scatter(evaluator, theta, length)
+            for evaluator in {self.evaluator, *self.autodiff}
+            for length in (scale, np.maximum(scale, 1))
+        ]
+        floor = 8 * np.max(scatters, axis=0) + 64 * np.finfo(self.dtype).eps * unsaturated
+        return replace(rounding, floor=np.nan_to_num(floor, posinf=0))
+
+    def _scatter(self, evaluator: Evaluator, theta: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Over a span of some 10⁵ roundings ∇J is smooth, so its scatter about a cubic is noise."""
         spans = 1 + np.sqrt(np.arange(8))  # uneven, and all on one side of any kink at θ
-        powers, noise = np.vander(spans, 4), rounding.noise
-        signs = _signs(theta, np.random.default_rng(2))
-        for evaluator in {self.evaluator, *self.autodiff}:
-            for scale in (own_scale, np.maximum(own_scale, 1)):
-                points = theta + np.outer(spans, eps ** (2 / 3) * scale * signs)
-                values = [evaluator.gradient(p.astype(self.dtype), self.args) for p in points]
-                changes = np.array(values, np.float64) - values[0]
-                scatter = np.abs(changes - powers @ np.linalg.pinv(powers) @ changes).max(axis=0)
-                # A scale of 1 may be far too long for this θ. Then the cubic does not fit.
-                is_noise = (scale is own_scale) | (scatter < 0.1 * np.abs(changes).max(axis=0))
-                noise = np.fmax(noise, np.where(is_noise, scatter, 0))
-        return replace(rounding, noise=noise)
+        step = np.finfo(self.dtype).eps ** (2 / 3) * scale * _signs(theta, np.random.default_rng(2))
+        points = (theta + np.outer(spans, step)).astype(self.dtype)
+        values = np.array([evaluator.gradient(point, self.args) for point in points], np.float64)
+        changes, powers = values - values[0], np.vander(spans, 4)
+        scatter = np.abs(changes - powers @ np.linalg.pinv(powers) @ changes).max(axis=0)
+        # Where the cubic does not fit, the span is too long, or ∇J jumps within it.
+        return np.where(scatter < 0.1 * np.abs(changes).max(axis=0), scatter, 0)
 
     def by_chunks(self, theta: np.ndarray) -> np.ndarray:
         """Return, for each chunk of a table's rows, its gradient times its fraction of the rows."""
@@ -156,13 +162,15 @@ class Expected:
         self.gradient = reference.gradient(theta)
         self.rounding = estimate or reference.rounding(theta)
         self._is_estimate, self._is_refined = estimate is not None, False
+        self._loss_overflows = False
 
     @property
     def is_finite(self) -> bool:
         """Say whether θ is far enough from overflow for a comparison to mean anything."""
         squares = self.theta.astype(np.float64) ** 2  # a loss sums them, if its gradient does not
         sizes = np.abs([self.gradient, self.rounding.noise, self.rounding.size, squares])
-        return bool(np.all(sizes < np.finfo(self.theta.dtype).max * 1e-8))
+        limit = np.finfo(self.theta.dtype).max * 1e-8
+        return bool(np.all(sizes < limit)) and not self._loss_overflows
 
     def tolerance(self, trainer: Trainer | None = None) -> np.ndarray:
         return self.reference.tolerance(self.rounding, trainer)
@@ -178,7 +186,12 @@ class Expected:
         if self._is_estimate:
             self.rounding = self.reference.rounding(self.theta)
         if not self._is_refined:
-            self.rounding = self.reference.with_scatter(self.rounding, self.theta)
+            reference = self.reference
+            self.rounding = reference.with_floor(self.rounding, self.theta)
+            with suppress(Exception):  # the loss may be written for another framework
+                self._loss_overflows = bool(
+                    np.isinf(reference.evaluator.loss(self.theta, reference.args))
+                )
         self._is_estimate, self._is_refined = False, True
 
 

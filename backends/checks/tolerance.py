@@ -17,6 +17,7 @@ class Rounding:
     size: np.ndarray  # S: the size of the terms that are summed
     gain: float  # how much X and later layers can magnify rounding in a saturated unit
     dtype: np.dtype
+    floor: np.ndarray | float = 0.0  # F: the rounding of a user's own formulas, once measured
 
     def tolerance(self, longest_sum: int, terms: int) -> np.ndarray:
         """N covers cancellation and kinks, n·S one-sided summing, and max S saturated units.
@@ -29,4 +30,4 @@ class Rounding:
         saturation = max(64, 16 * self.gain) * eps * self.size.max()
         # Terms that cancel only after they are summed show in N alone, so it grows with n too.
         cancellation = (8 + longest_sum / 32) * self.noise
-        return cancellation + summing * self.size + saturation + float(info.tiny)
+        return cancellation + summing * self.size + saturation + self.floor + float(info.tiny)

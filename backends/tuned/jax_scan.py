@@ -61,7 +61,7 @@ class Scan:
         return update(phi, self.gradient(phi, shard), state, lr, xp=jnp)
 
     def _theta(self, phi: Array, shard: Shard) -> Array:
-        return self.model_with(shard.constants).model_theta(phi, jnp)
+        return self.model_with(shard.constants).model_theta(jnp.asarray(phi), jnp)
 
     def _block_loss(self, theta: Array, shard: Shard, block: Any) -> Array:
         (panels, y), by_column = block, self.plan.blocks.by_column

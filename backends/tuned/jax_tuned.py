@@ -57,7 +57,8 @@ class JaxTuned(JaxCompiled):
         return update(theta, self.native_gradient(theta), state, lr, xp=np)
 
     def to_native(self, nest: Nest) -> Nest:
-        return Trainer.to_native(self, nest)  # a jitted function takes NumPy arrays as they are
+        # The scan takes NumPy arrays as they are, which saves a call for each.
+        return super().to_native(nest) if self.plan is None else Trainer.to_native(self, nest)
 
     def _sum_over_shards(self, jitted: Any, theta: np.ndarray) -> np.ndarray:
         def work(shard: Shard) -> np.ndarray:

@@ -15,7 +15,7 @@ import pandas as pd
 from ...core.support.errors import InputError
 from ..arrays import is_packed, is_text
 from ..cells import Kind, as_text, is_date, kind_of
-from ..rows.layout import HEAD_ROWS, TableShape, Row
+from ..rows.layout import HEAD_ROWS, Row, TableShape
 from ..rows.non_data import without_non_data
 from ..table import Reading, Table, count
 from .separators import GAPS, SPACES, choose_separator, split_rows

@@ -77,6 +77,8 @@ def to_array(data: Any, source: str) -> np.ndarray:
         array = np.asarray(data)
     except ValueError:
         raise InputError(f"The rows of {source} differ in length. Give each the same.") from None
+    except TypeError as error:
+        raise InputError(f"Cannot read {source}. Inside `jax.jit`, pass untraced data.") from error
     if array.dtype.kind == "U" and isinstance(data, list | tuple):
         return np.array(data, object)  # or NumPy would turn the numbers among them into text
     if array.dtype.kind == "V" and array.dtype.names is None:  # JAX's bfloat16

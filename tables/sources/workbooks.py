@@ -8,7 +8,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ...core.support.errors import InputError, unknown
 from ..cells import as_text
-from ..rows.layout import HEAD_ROWS, TableShape, Row
+from ..rows.layout import HEAD_ROWS, Row, TableShape
 from ..rows.non_data import without_non_data
 from ..table import Reading, Table, match_name
 

@@ -55,7 +55,7 @@ class Explanation(Displayable):
         reference, rounding = Reference(self.subject.objective), self.graph.rounding
         if not self._gap(*self.gradients) <= reference.tolerance(rounding).max():
             with np.errstate(all="ignore"):
-                rounding = reference.with_scatter(rounding, self.subject.point)
+                rounding = reference.with_floor(rounding, self.subject.point)
         return float(reference.tolerance(rounding).max())
 
     @property

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 import trigrad
 from trigrad.backends.adapters import adapter
 
+pytestmark = pytest.mark.filterwarnings("ignore:XLA compiles")
+
 # Every elementwise function of real numbers in the array API, on an argument in (0.1, 0.9).
 UNARY = [
     "abs",
@@ -47,7 +49,6 @@ BINARY = [
     "atan2",
     "copysign",
     "divide",
-    "floor_divide",
     "hypot",
     "logaddexp",
     "maximum",
@@ -68,6 +69,7 @@ FUNCTIONS = {
     **{n: lambda xp, u, v, n=n: 0.7 * getattr(xp, n)(u > 0.5, v > 0.5) for n in LOGIC},
     "acosh": lambda xp, u, v: xp.acosh(1 + u),
     "clip": lambda xp, u, v: xp.clip(u, 0.4, 0.6),
+    "floor_divide": lambda xp, u, v: xp.floor_divide(v, 0.25),  # PyTorch has no derivative for it
     "logical_not": lambda xp, u, v: 0.7 * xp.logical_not(u > v),
     "nextafter": lambda xp, u, v: xp.nextafter(v, 2 * v),
 }

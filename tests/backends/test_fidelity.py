@@ -2,6 +2,7 @@
 
 import random
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -238,3 +239,15 @@ def test_pythons_numbers_keep_their_digits_in_pytorch(mode, weight, expected):
 
     trainer = trigrad.make_trainer("torch", trigrad.Objective(function, [1.0, -1.0]), mode=mode)
     assert_allclose(trainer.gradient([1.0, -1.0]), np.float64(expected), rtol=1e-15)
+
+
+def test_jax_runs_without_jit_where_xla_changes_the_gradient():
+    """A function that knows when it is being compiled stands in for the fault."""
+
+    def function(x):
+        is_compiling = isinstance(jax.numpy.zeros(()), jax.core.Tracer)
+        return jax.numpy.sum(x**2) * (1.01 if is_compiling else 1)
+
+    objective = trigrad.Objective(None, [1.0, 2.0], jax=function)
+    with pytest.warns(UserWarning, match="without jit"):
+        assert_allclose(trigrad.fit(objective, lr=0.25, steps=2).theta, [0.25, 0.5], rtol=1e-15)

@@ -90,7 +90,7 @@ def test_a_tiny_fault_in_the_state_is_named(rule, part):
     class Leaky(ByHand):
         def run_with(self, *arguments):
             theta, state = super().run_with(*arguments)
-            return theta, state | {part: state[part] * [1, 1 + 1e-9]}
+            return theta, state and state | {part: state[part] * [1, 1 + 1e-9]}
 
     objective = trigrad.Objective(lambda x, xp: xp.sum(x**4), [1.0, 2.0], lambda x: 4 * x**3)
     options = {"optimizer": rule, "lr": 0.01, "steps": 5, "timed": False}
