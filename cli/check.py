@@ -12,7 +12,11 @@ STATUS = {"correct": 0, "wrong": 1, "inconclusive": 3}
 
 def check(
     reference: Annotated[
-        str, Argument(metavar="FILE.py:NAME", help="A function, or a trigrad.Model class.")
+        str,
+        Argument(
+            metavar="FILE.py:NAME",
+            help="A function, a module, a trigrad.Objective or a trigrad.Model.",
+        ),
     ],
     table: Annotated[
         str | None, Argument(help="For a model: the rows to check on. Default: made-up ones.")
@@ -21,15 +25,16 @@ def check(
         str | None,
         Option(
             metavar="NAME",
-            help="The gradient or Jacobian. Leave it out if the function returns "
-            "(value, gradient), or to check a PyTorch or JAX backward pass.",
+            help="The gradient or Jacobian, or True if the function returns (value, gradient). "
+            "Leave it out to check a PyTorch or JAX backward pass.",
         ),
     ] = None,
     at: Annotated[
         str | None,
         Option(
             metavar="POINT",
-            help="Numbers such as 1,2.5 or [[1,2],[3,4]], a name in the file, or a .npy file.",
+            help="Numbers such as 1,2.5 or [[1,2],[3,4]], names in the file such as x,w,b, "
+            "or a .npy file.",
         ),
     ] = None,
     args: Annotated[
@@ -45,6 +50,13 @@ def check(
     vjp: Annotated[
         str | None, Option(metavar="NAME", help="In place of --grad: (x, u) -> uJ.")
     ] = None,
+    backward: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="In place of --grad: (upstream, cache) -> a gradient per input."
+        ),
+    ] = None,
+    order: Annotated[int, Option(help="2 also checks a framework's double backward.")] = 1,
     max_calls: Annotated[int | None, Option(help="The most calls of the function.")] = None,
     seed: Annotated[int, Option(help="For random directions and made-up data.")] = 0,
     json: Annotated[
@@ -67,13 +79,14 @@ def check(
     with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
         result = check_script(
             reference,
-            derivatives={"grad": grad, "jvp": jvp, "vjp": vjp},
+            derivatives={"grad": grad, "jvp": jvp, "vjp": vjp, "backward": backward},
             at=at,
             args=args,
             bounds=bounds,
             table=table,
             reading={k: v for k, v in reading.items() if v != getattr(Training, k)},
             wrt=wrt,
+            order=order,
             max_calls=max_calls,
             seed=seed,
         )

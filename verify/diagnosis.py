@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.layout import Layout
 from ..core.support.cached import cached_property
 
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
@@ -50,11 +49,6 @@ def diagnose(
         errors = _Errors(claimed, true, tolerance, x, rows, name, blocks or {}, symbol)
         found, rule = next((found, rule) for rule in _RULES if (found := rule(errors)))
         return replace(found, is_verified=rule in _REPAIRS)
-
-
-def blocks_of(parts: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
-    """Return `diagnose`'s blocks, for a flat vector that holds parts of these shapes in turn."""
-    return {part.name: part.indices for part in Layout.of_shapes(parts).parts}
 
 
 @dataclass(frozen=True, eq=False)

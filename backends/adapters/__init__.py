@@ -1,6 +1,6 @@
 """One adapter per framework: all that the rest of trigrad needs to know about it."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -21,12 +21,14 @@ def adapter_of(value: Any) -> Adapter:
     """Return the adapter of the framework that an array, a module or an operation belongs to."""
     owner = getattr(value, "__self__", None)  # `Function.apply` belongs to its class
     owner = value if owner is None else owner
-    return load_adapter(_framework_of(owner if isinstance(owner, type) else type(owner)))
+    return _adapter_of_class(owner if isinstance(owner, type) else type(owner))
 
 
-def _framework_of(kind: type) -> str:
+@lru_cache(256)
+def _adapter_of_class(kind: type) -> Adapter:
     roots = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    return "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else "numpy"
+    name = "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else "numpy"
+    return load_adapter(name)
 
 
 @cache

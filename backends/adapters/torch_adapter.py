@@ -16,6 +16,7 @@ from ...core.layout import Array
 from .base import Adapter, Contents, Function, OfArrays, Storage, strided
 from .torch_precision import in_precision
 
+_CPU = torch.device("cpu")
 _setting_threads = threading.RLock()
 
 
@@ -85,7 +86,7 @@ class TorchAdapter(Adapter):
 
     def store(self, values: np.ndarray, storage: Storage) -> torch.Tensor:
         memory, view = strided(values, storage)
-        how = storage.device or "cpu", getattr(torch, storage.dtype)
+        how = storage.device or _CPU, getattr(torch, storage.dtype)
         if view.base is not memory or min(view.strides) < 0:  # PyTorch has no negative strides
             return torch.from_numpy(np.asarray(view, order="C")).to(*how)
         strides = [stride // view.itemsize for stride in view.strides]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from trigrad.verify.diagnosis import blocks_of, diagnose
+from trigrad.verify.diagnosis import diagnose
 
 X = np.array([0.7, -1.3, 2.1, 0.4, -0.9, 1.6])
 TRUE = np.array([3.0, -0.2, 1.1, 7.5, -4.2, 0.05])
@@ -52,7 +52,7 @@ def test_a_transposed_block_is_named():
 
 
 def test_whole_parts_are_named_together():
-    blocks = blocks_of({"W": (1, 2), "v": (2,), "b": (2,)})
+    blocks = {"W": np.array([[0, 1]]), "v": np.array([2, 3]), "b": np.array([4, 5])}
     claimed = TRUE * [2, 3, 4, 5, 1, 1]
     assert "in all of W and all of v," in diagnose(claimed, TRUE, 0 * X, X, blocks=blocks).sentence
 

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from ...core.objective import Objective
 from ...core.support.errors import InputError, whole_number
 from ..diagnosis import Diagnosis
-from .calling.conventions import Budget, CallFailed, Convention, OutOfCalls
+from .calling.conventions import Budget, CallFailed, Convention, OutOfCalls, most_telling
 from .calling.derivatives import first_derivative
 from .calling.jacobian import Malformed
 from .calling.operation import FlatOperation, failed
+from .calling.signatures import unpackings
 from .request import Function, Request, is_model
 from .result import GradientCheck, inconclusive, wrong
 from .search.deviation import same_values
 from .search.search import Search
 from .second_order import backward_as_function
+from .versions import check_objective
 
 
 def check_gradient(
@@ -65,7 +68,7 @@ def check_gradient(
         # We go where f overflows or has no value, and the user has no use for those warnings.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
-                result = _check_each_order(request, budget, rng)
+                result = _whole_or_unpacked(request, budget, rng)
             except OutOfCalls:
                 reason = f"The budget of {budget.limit:,} calls ran out too soon. Raise max_calls."
                 result = inconclusive(reason)
@@ -75,7 +78,17 @@ def check_gradient(
         from .model import check_model  # reads tables, which a plain function has no need of
 
         return check_model(request, rng, check)
-    return check(request)
+    return check_objective(request, check) if isinstance(f, Objective) else check(request)
+
+
+def _whole_or_unpacked(request: Request, budget: Budget, rng: np.random.Generator) -> GradientCheck:
+    errors = []
+    for unpacked in unpackings(request):
+        try:
+            return _check_each_order(replace(request, unpacked=unpacked), budget, rng)
+        except InputError as error:
+            errors.insert(0, error)
+    raise most_telling(errors)
 
 
 def _check_each_order(request: Request, budget: Budget, rng: np.random.Generator) -> GradientCheck:
@@ -108,7 +121,7 @@ def _flattened(request: Request, budget: Budget, rng: np.random.Generator) -> Fl
     operation = FlatOperation(request, budget, rng)
     reference, arguments = operation.reference, operation.arguments
     is_widened = arguments.eps > operation.eps_in(reference)
-    if is_widened or any(storage.strides for storage in arguments.storages):
+    if is_widened or arguments.is_strided:
         given = Convention(reference.adapter, None if is_widened else reference.dtype, "given")
         same = same_values(operation, operation.x, operation.first_outputs, given)
         if same is False:

@@ -26,6 +26,7 @@ class Request:
     parts: Mapping[str, tuple[int, ...]] | None = None  # the shapes that a flat x is cut into
     symbol: str | None = None  # for x, in place of f's own word
     framework: str | None = None  # whose arrays to give f, where f would take any
+    unpacked: bool = False  # x is a tuple of several arguments
     as_given: bool = False  # f changes with dtype or strides, so float64 cannot stand in for x
     is_x_ours: bool = False  # we chose x, so it counts for no more than any other point
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.objective import Objective
 from ...core.support.errors import InputError, unknown
 from ...core.support.usercode import load_file, load_object
 from .check import check_gradient
@@ -34,7 +35,7 @@ def check_script(
         extras = (_read_table(f, table, reading or {}),)
     elif unused := [flag for flag, value in (reading or {}).items() if value is not None]:
         raise InputError(f"--{unused[0]} picks from a table. Name one after {reference}.")
-    if at is None and not is_model(f):
+    if at is None and not is_model(f) and not isinstance(f, Objective):
         raise InputError(
             "Say where to check, with --at: numbers such as 1,2.5, or a name such as x0."
         )
@@ -43,7 +44,11 @@ def check_script(
         x=None if at is None else script.point(at),
         args=extras,
         bounds=None if bounds is None else script.evaluate("--bounds", bounds),
-        **{kind: script.find(name) for kind, name in derivatives.items() if name is not None},
+        **{
+            kind: True if name == "True" else script.find(name)
+            for kind, name in derivatives.items()
+            if name is not None
+        },
         **options,
     )
 

@@ -37,10 +37,13 @@ class Argument:
         self.names = [part.name for part in self.structure.parts]
         if is_one_of_several:  # a dict's keys alone would not say whose they are
             self.names = [part.name for part in Layout({name: nest}).parts]
+        self._is_one_array = is_array(value)
         self.varying: list[int] = []
 
     def build(self, arrays: Iterator[Array], convention: Convention) -> Any:
         """Return the argument, with the next arrays in the places that vary."""
+        if self._is_one_array:  # the usual case, on every call of f
+            return next(arrays) if self.varying else convention.constant(self.leaves[0])
         new = {i: next(arrays) for i in self.varying}
         leaves = [
             new[i] if i in new else convention.constant(leaf) for i, leaf in enumerate(self.leaves)
@@ -56,7 +59,8 @@ class Argument:
 class Arguments:
     """All that f is called with. The arrays that vary make up the flat vector `x`."""
 
-    def __init__(self, request: Request, *, unpacked: bool) -> None:
+    def __init__(self, request: Request) -> None:
+        unpacked = request.unpacked
         self.f, self.wrt, self.unpacked = request.f, request.wrt, unpacked
         values = list(request.x) if unpacked else [request.x]
         names = positional_names(request.f, request.wrt, len(values), spread=unpacked)
@@ -66,7 +70,7 @@ class Arguments:
             for value, name in zip(values, names, strict=True)
         ]
         self.others = [
-            Argument(arg, "args") if is_array(arg) or contents_of(arg) else arg
+            Argument(arg, "args") if request.framework or is_array(arg) or contents_of(arg) else arg
             for arg in request.args
         ]
         self.module = Argument(request.f, "f")
@@ -84,6 +88,8 @@ class Arguments:
         self.owners = [adapter_of(leaf) for _, leaf in varying]
         self.storages = [_storage(leaf, a) for (_, leaf), a in zip(varying, arrays, strict=True)]
         self.eps = max((eps_of(storage.dtype) for storage in self.storages), default=EPS)
+        self.is_strided = any(storage.strides for storage in self.storages)
+        self._has_float64 = any(eps_of(storage.dtype) == EPS for storage in self.storages)
         self._takes_xp: dict[int, bool] = {}
 
     @property
@@ -98,10 +104,8 @@ class Arguments:
         ]
 
     def settings(self, convention: Convention) -> Any:
-        has_float64 = any(eps_of(storage.dtype) == EPS for storage in self.storages)
-        return convention.settings(
-            convention.dtype == "float64" or (not convention.dtype and has_float64)
-        )
+        is_float64 = convention.dtype == "float64" if convention.dtype else self._has_float64
+        return convention.settings(is_float64)
 
     def arrays(self, x: np.ndarray, convention: Convention) -> list[Array]:
         arrays = map(convention.array, self.layout.arrays(x), self.storages, self.owners)

@@ -14,7 +14,7 @@ from .arguments import Arguments
 def read_bounds(bounds: Any, arguments: Arguments) -> Box:
     """Return flat limits from (lower, upper), a (low, high) pair per entry, or SciPy's `Bounds`."""
     if bounds is None:
-        return Box(np.array(-np.inf), np.array(np.inf))
+        return Box()
     if hasattr(bounds, "lb"):
         bounds = (bounds.lb, bounds.ub)
 

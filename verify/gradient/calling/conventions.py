@@ -1,9 +1,10 @@
 """The ways in which arrays can be handed to the user's code, and the search for one that works."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from itertools import product
 from math import prod
 from typing import Any, Literal, TypeVar
 
@@ -64,24 +65,23 @@ class Convention:
     tracking: Tracking = "none"  # whether PyTorch is to record operations on the arrays
     converts_constants: bool = True
 
-    def settings(self, float64: bool) -> ExitStack:
-        """JAX cuts float64 to float32 unless told otherwise, even on being given NumPy arrays."""
+    def settings(self, float64: bool) -> AbstractContextManager[Any]:
+        """A function that is given NumPy's arrays may use either framework on them."""
+        if self.adapter.name != "numpy":
+            return self.adapter.user_settings(float64)
         stack = ExitStack()
-        for name in ("torch", "jax"):
-            if sys.modules.get(name):
-                stack.enter_context(load_adapter(name).user_settings(float64))
+        for adapter in frameworks(self.adapter):
+            stack.enter_context(adapter.user_settings(float64))
         return stack
 
     def array(self, values: np.ndarray, given: Storage, owner: Adapter) -> Array:
         """Return a new array, which the function is free to overwrite."""
-        strides = {
-            "contiguous": None,
-            "given": given.strides,
-            "scattered": _scattered(values.shape),
-            "expanded": (0,) * values.ndim,
-        }[self.strides]
+        strides, margins = None, (0, 0)
+        if self.strides == "given":
+            strides, margins = given.strides, given.margins
+        elif self.strides != "contiguous":
+            strides = _scattered(values.shape) if self.strides == "scattered" else (0,) * values.ndim
         device = given.device if owner is self.adapter else None
-        margins = given.margins if self.strides == "given" else (0, 0)
         storage = Storage(self._dtype_for(given.dtype), strides, device, margins)
         return guarded(self.adapter.store, np.asarray(values), storage)
 
@@ -115,15 +115,13 @@ def frameworks(first: Adapter) -> list[Adapter]:
 
 
 def conventions(
-    adapter: Adapter, dtypes: Iterable[str | None], trackings: Iterable[Tracking]
+    adapter: Adapter, dtypes: list[str | None], strides: list[Strides], trackings: list[Tracking]
 ) -> Iterator[Convention]:
     """List one framework's conventions, best first."""
-    for dtype in dtypes:
-        if adapter.name != "torch":
-            yield Convention(adapter, dtype)
-            continue
-        for converts in (True, False):
-            yield from (Convention(adapter, dtype, "contiguous", t, converts) for t in trackings)
+    # Only PyTorch tracks arrays, and only it may want its constants left in their own dtype.
+    extras = product((True, False), trackings) if adapter.name == "torch" else [(True, "none")]
+    for dtype, (converts, tracking), each in product(dtypes, extras, strides):
+        yield Convention(adapter, dtype, each, tracking, converts)  # pyright: ignore
 
 
 def first_that_works(
@@ -142,7 +140,7 @@ def first_that_works(
     raise most_telling(failures)
 
 
-def most_telling(failures: list[CallFailed]) -> CallFailed:
+def most_telling(failures: Sequence[Exception]) -> Exception:
     """A complaint about our own way of calling it would hide the function's real trouble."""
     ours = ("ndarray", "tuple", "leaf Variable")
     return next((f for f in failures if not any(word in str(f) for word in ours)), failures[0])

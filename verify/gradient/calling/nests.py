@@ -27,7 +27,7 @@ def is_array(value: Any) -> bool:
 
 
 def is_framework_array(value: Any) -> bool:
-    return hasattr(value, "dtype") and hasattr(value, "ndim") and adapter_of(value).name != "numpy"
+    return adapter_of(type(value)).name != "numpy" and hasattr(value, "ndim")
 
 
 def dtype_of(value: Any) -> str:
@@ -130,7 +130,7 @@ class Outputs:
 
     def __init__(self, example: Any, *, floating_only: bool, tracked_only: bool = False) -> None:
         nest, self._close = opened(example)
-        self._structure = Layout(nest, "f")
+        self._structure, self._is_one_array = Layout(nest, "f"), is_array(example)
         leaves = self._structure.leaves(nest)
         self.adapter = adapter_of(next(filter(is_framework_array, leaves), None))
         # A backward pass takes no gradient for an output such as the indices of a maximum.
@@ -150,7 +150,8 @@ class Outputs:
         self.shape = self.layout.shapes[0] if len(self.layout.parts) == 1 else (self.layout.size,)
 
     def leaves(self, value: Any) -> list[Array]:
-        leaves = self._structure.leaves(opened(value)[0])
+        is_one_array = self._is_one_array and is_array(value)  # the usual case, on every call of f
+        leaves = [value] if is_one_array else self._structure.leaves(opened(value)[0])
         return [leaves[i] for i in self._kept]
 
     def flatten(self, value: Any) -> np.ndarray:

@@ -31,10 +31,9 @@ from .conventions import (
     conventions,
     first_that_works,
     frameworks,
-    most_telling,
 )
 from .nests import Outputs, as_numpy, eps_of, is_framework_array
-from .signatures import takes_xp, unpackings, written_function
+from .signatures import takes_xp, written_function
 
 
 class FlatOperation:
@@ -42,10 +41,15 @@ class FlatOperation:
 
     def __init__(self, request: Request, budget: Budget, rng: np.random.Generator) -> None:
         self.request, self.budget, self.rng = request, budget, rng
-        self.overwritten: list[str] = []  # the inputs that f changes in place
-        self.arguments, self.reference, result = self._first_call()
+        self.arguments = Arguments(request)
         self.x = self.arguments.x
+        _check_point(self.arguments)
         self.box = read_bounds(request.bounds, self.arguments)
+        self.overwritten: list[str] = []  # the inputs that f changes in place
+        try:
+            self.reference, result = first_that_works(self._try_f, self.candidates(request.f))
+        except CallFailed as failure:
+            raise failed("f", request.f, failure) from failure.error
         self.kind = _kind(request, result, self.arguments)
         self.pulls_back = self.kind in ("vjp", "backward", "autodiff")
         self.outputs = Outputs(
@@ -66,19 +70,6 @@ class FlatOperation:
         if self.kind == "autodiff":
             self._adopt_framework(self.outputs.adapter)
 
-    def _first_call(self) -> tuple[Arguments, Convention, Any]:
-        """Find how f takes x: whole or unpacked, in which framework, and in float64 if it can."""
-        request, failures = self.request, []
-        for unpacked in unpackings(request):
-            self.arguments = Arguments(request, unpacked=unpacked)
-            _check_point(self.arguments)
-            read_bounds(request.bounds, self.arguments)
-            try:
-                return self.arguments, *first_that_works(self._try_f, self.candidates(request.f))
-            except CallFailed as failure:
-                failures.append(failure)
-        raise failed("f", request.f, most_telling(failures[::-1]))
-
     def _try_f(self, convention: Convention) -> Any:
         arguments = self.arguments
         self.budget.spend()
@@ -93,27 +84,24 @@ class FlatOperation:
     def candidates(self, function: Function, first: Adapter | None = None) -> Iterator[Convention]:
         """List the conventions in which f or its derivative might be called, best first."""
         request, arguments = self.request, self.arguments
-        leaves = [
-            leaf for argument in (*arguments.inputs, arguments.module) for leaf in argument.leaves
-        ]
-        own = adapter_of(next(filter(is_framework_array, leaves), None))
-        if request.framework:
-            first = load_adapter(request.framework)
+        leaves = (leaf for each in (*arguments.inputs, arguments.module) for leaf in each.leaves)
+        if request.framework:  # a gradient by hand is then in NumPy
+            first = load_adapter(request.framework if function is request.f else "numpy")
         elif adapter_of(function).name != "numpy":
             first = adapter_of(function)
-        trackings: list[Tracking] = (
-            ["none", "leaf"] if request.derivatives else ["leaf", "writable", "none"]
-        )
-        strides: list[Strides] = ["given"] if request.as_given else ["contiguous"]
-        if not request.as_given and any(storage.strides for storage in arguments.storages):
-            strides.append("given")
-        for adapter in frameworks(first or own)[: 1 if takes_xp(function) else None]:
-            dtypes = ["float64", *[None] * (arguments.eps > EPS)]
-            dtypes = (
-                [None] if request.as_given else dtypes + ["float32"] * (adapter.name != "numpy")
-            )
-            for convention in conventions(adapter, dtypes, trackings):
-                yield from (replace(convention, strides=each) for each in strides)
+        first = first or adapter_of(next(filter(is_framework_array, leaves), None))
+        adapters = [first] if request.framework or takes_xp(function) else frameworks(first)
+
+        dtypes: list[str | None] = ["float64", None] if arguments.eps > EPS else ["float64"]
+        strides: list[Strides] = ["contiguous", "given"] if arguments.is_strided else ["contiguous"]
+        trackings: list[Tracking] = ["leaf", "writable", "none"]
+        if request.as_given:
+            dtypes, strides = [None], ["given"]
+        if request.derivatives:
+            trackings = ["none", "leaf"]
+        for adapter in adapters:
+            may_narrow = adapter.name != "numpy" and not request.as_given
+            yield from conventions(adapter, dtypes + ["float32"] * may_narrow, strides, trackings)
 
     def _adopt_framework(self, adapter: Adapter) -> None:
         """A function of JAX, say, takes NumPy's arrays too, but cannot differentiate them."""
@@ -245,12 +233,10 @@ def _fits_pair(result: Any, arguments: Arguments) -> bool:
 
 
 def failed(role: str, function: Any, failure: CallFailed) -> InputError:
-    error = InputError(
+    return InputError(
         f"{role} failed at the point to be checked. {describe_failure(function, failure)}\n"
         "Fix that, or check the point and the extra arguments."
     )
-    error.__cause__ = failure.error
-    return error
 
 
 def describe_failure(function: Any, failure: CallFailed) -> str:

@@ -28,7 +28,7 @@ def derivative_bounds(
     moving = np.flatnonzero(direction)
     if not len(moving):
         return 0.0, 0.0
-    flat = FlatFunction(evaluate, 1, Box(np.array(-np.inf), np.array(np.inf)))
+    flat = FlatFunction(evaluate, 1, Box())
     with np.errstate(all="ignore"):
         if len(moving) == 1:
             line, speed = LineFunction.axis(flat, x, flat(x), int(moving[0])), direction[moving[0]]

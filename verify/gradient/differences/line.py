@@ -1,7 +1,7 @@
 """The user's f as the numerics see it: flat in, flat out, and along one line at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from ....core.support.constants import EPS
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """The bounds on each entry of x."""
+    """The bounds on each entry of x. `Box()` has none."""
 
-    lower: np.ndarray
-    upper: np.ndarray
+    lower: np.ndarray = field(default_factory=lambda: np.array(-np.inf))
+    upper: np.ndarray = field(default_factory=lambda: np.array(np.inf))
 
     def holds(self, x: np.ndarray) -> bool:
-        return bool(((self.lower <= x) & (x <= self.upper)).all())
+        return not self.lower.ndim or bool(((self.lower <= x) & (x <= self.upper)).all())
 
     def inward(self, x: np.ndarray, move: np.ndarray) -> np.ndarray:
         """Turn and shorten a move, entry by entry, so that it stays within the bounds."""

@@ -21,6 +21,9 @@ LONGEST = 1e6  # step, in units of the line's `long_step`
 def select_step(sequence: StepSequence, claim: Claim, sides: Sides) -> Measured:
     """Return the best derivative that the steps give, stopping early if it confirms the claim."""
     bottom, confirmed = _shorten(sequence, claim, sides)
+    lowest = sequence.fit(bottom, sides)
+    if not (claim.value.any() or lowest.derivative.any()) and sequence.line.f.means_its_jumps():
+        return Measured.of(lowest.derivative, lowest.error, sequence.step(bottom), sum(sides))
     if bottom < 0 or not confirmed.known.all():
         smooth = np.all(confirmed.known | sequence.fit(bottom, sides).exact)
         count_jumps_at_first_step(sequence, sides, sequence.step(bottom) if smooth else np.inf)

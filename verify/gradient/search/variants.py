@@ -81,13 +81,13 @@ def differs_as_given(here: PointCheck) -> DerivativeFunction | None:
 
 def as_given(claimed: DerivativeFunction) -> list[Variant]:
     """List what is left to try of x's own dtype and strides. The last is x exactly as given."""
-    convention, storages = claimed.convention, claimed.operation.arguments.storages
+    convention = claimed.convention
     variants = []
     if claimed.operation.arguments.eps > claimed.operation.eps_in(convention):
         convention = replace(convention, dtype=None)
         name = f"{_dtype_name(claimed.operation, convention)} inputs"
         variants.append(Variant(name, "float64", replace(claimed, convention=convention)))
-    if convention.strides != "given" and any(storage.strides for storage in storages):
+    if convention.strides != "given" and claimed.operation.arguments.is_strided:
         strided = replace(claimed, convention=replace(convention, strides="given"))
         variants.append(
             Variant("the strides of the given inputs", "contiguous inputs", strided, "strides")
