@@ -1,5 +1,6 @@
 """The ways in which arrays can be handed to the user's code, and the search for one that works."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -19,6 +20,10 @@ Strides = Literal["contiguous", "given", "scattered", "expanded"]
 Tracking = Literal["none", "leaf", "writable"]
 
 _COMPLEX = {"float64": "complex128", "float32": "complex64"}
+# Python's or a framework's way to say that a tuple cannot stand for several arguments.
+_WANTS_PARTS = re.compile(
+    r"missing \d+ required|'tuple'|not tuple|\(tuple[,)]|got tuple|tuple index out of range"
+)
 
 
 class OutOfCalls(Exception):
@@ -80,7 +85,9 @@ class Convention:
         if self.strides == "given":
             strides, margins = given.strides, given.margins
         elif self.strides != "contiguous":
-            strides = _scattered(values.shape) if self.strides == "scattered" else (0,) * values.ndim
+            strides = (
+                _scattered(values.shape) if self.strides == "scattered" else (0,) * values.ndim
+            )
         device = given.device if owner is self.adapter else None
         storage = Storage(self._dtype_for(given.dtype), strides, device, margins)
         return guarded(self.adapter.store, np.asarray(values), storage)
@@ -135,7 +142,9 @@ def first_that_works(
         except CallFailed as failure:
             failures.append(failure)
             about_types = isinstance(failure.error, TypeError | AttributeError | RuntimeError)
-            if not about_types and "type" not in str(failure):
+            if (not about_types and "type" not in str(failure)) or _WANTS_PARTS.search(
+                str(failure)
+            ):
                 break
     raise most_telling(failures)
 

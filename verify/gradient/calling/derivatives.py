@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ....backends.adapters import Storage, adapter_of
 from ....backends.adapters import adapter as adapter_named
+from ....backends.adapters import adapter_of
 from ....core.layout import Array, StructureError
 from ....core.support.constants import EPS
 from ....core.support.errors import InputError, MissingFramework
 from .conventions import CallFailed, Convention, Strides, first_that_works, guarded
-from .jacobian import Jacobian, Malformed, join, read_arrays, read_jacobian
+from .jacobian import FLOAT32_EPS, Jacobian, Malformed, join, read_arrays, read_jacobian
 from .nests import as_numpy, dtype_of, eps_of, is_floating
 from .operation import FlatOperation, failed
 from .signatures import is_portable
@@ -49,7 +49,10 @@ class DerivativeFunction:
             eps = operation.eps_in(self.convention)
             return Jacobian(lambda v: self.push(x, v), len(x), declared_eps=eps)
         if operation.upstream is not None:
-            return self.pull(x, operation.upstream[None])
+            # An upstream gradient of 1 would pass a backward that ignores it. Scaling by a power
+            # of two changes no rounding, and half precision has no range to spare.
+            factor = -2 if operation.arguments.eps <= FLOAT32_EPS else -1
+            return self.pull(x, operation.upstream[None], factor)
         return self.pull(x, np.eye(operation.outputs.layout.size))
 
     def try_at(self, x: np.ndarray) -> Jacobian | None:
@@ -78,7 +81,7 @@ class DerivativeFunction:
         except StructureError as error:
             raise Malformed(f"The JVP has the wrong shape: {error}") from error
 
-    def pull(self, x: np.ndarray, upstreams: np.ndarray) -> Jacobian:
+    def pull(self, x: np.ndarray, upstreams: np.ndarray, factor: float = 1) -> Jacobian:
         """Return uᵀJ for each row u. The forward pass is run anew, as its cache may be used up."""
         operation, convention, arguments = self.operation, self.convention, self.operation.arguments
         inputs, outputs = arguments.layout, operation.outputs.layout
@@ -86,12 +89,12 @@ class DerivativeFunction:
         rows, eps = [], EPS
         with arguments.settings(convention):
             examples, pull_back = self._forward(arguments.arrays(x, convention), len(upstreams) > 1)
-            for u in upstreams:
+            for u in factor * upstreams:
                 values = outputs.arrays(outputs.conjugate(u) if conjugates else u)
                 arrays, eps = pull_back([*map(self._upstream, values, examples)])
                 row = join(arrays, arguments)[0]
                 rows.append(inputs.conjugate(row) if conjugates else row)
-        return Jacobian.of_matrix(np.array(rows), eps)
+        return Jacobian.of_matrix(np.array(rows) / factor + 0.0, eps)  # adding 0 turns −0 into 0
 
     def _forward(self, arrays: list[Array], is_reused: bool) -> tuple[list[Array], Any]:
         """Return f's outputs, and a function from their upstream gradients to NumPy gradients."""
@@ -118,21 +121,39 @@ class DerivativeFunction:
         return values, gradients
 
     def _upstream(self, values: np.ndarray, output: Array) -> Array:
-        """Return an upstream gradient with its output's dtype and device."""
-        convention = replace(self.convention, strides=self.upstream_strides)
+        """Return an upstream gradient with its output's dtype and device, or else with x's."""
+        adapter, arguments = self.convention.adapter, self.operation.arguments
         if is_floating(output):
-            owner = adapter_of(output)
-            return replace(convention, dtype=None).array(values, owner.storage_of(output), owner)
-        like = self.operation.arguments.storages[0]
-        dtype = (
-            "complex128"
-            if values.dtype.kind == "c"
-            else like.dtype.replace("complex128", "float64")
-        )
-        dtype = dtype if values.dtype.kind == "c" else dtype.replace("complex64", "float32")
-        return convention.array(
-            values, Storage(dtype, None, like.device), self.operation.arguments.owners[0]
-        )
+            dtype, owner = None, adapter_of(output)
+            storage = owner.storage_of(output)
+        else:
+            dtype, owner, storage = (
+                self.convention.dtype,
+                arguments.owners[0],
+                arguments.storages[0],
+            )
+            if values.dtype.kind == "c" or storage.dtype.startswith("complex"):
+                storage = storage._replace(dtype=values.dtype.name)
+        return Convention(adapter, dtype, self.upstream_strides).array(values, storage, owner)
+
+    def require_linear(self, x: np.ndarray) -> None:
+        """Raise Malformed if a JVP or a backward pass is not proportional to its vector."""
+        if self.kind not in ("jvp", "vjp", "backward", "autodiff"):
+            return
+
+        def product(v: np.ndarray) -> np.ndarray:
+            return self.push(x, v) if self.kind == "jvp" else self.pull(x, v[None]).sample
+
+        vector = self.operation.upstream
+        vector = self.operation.rng.uniform(0.6, 1, len(x)) if vector is None else vector
+        once, limit = product(vector), max(1e-3, 8 * self.operation.arguments.eps)
+        is_linear = not np.abs(product(-2 * vector) + 2 * once).max() > limit * np.abs(once).max()
+        if not is_linear and np.array_equal(once, product(vector)):
+            raise Malformed(
+                f"{self.role} is not proportional to the vector coming in: by the chain rule, "
+                "every term must be multiplied by that vector (grad_output), exactly once.",
+                "other",
+            )
 
 
 def first_derivative(operation: FlatOperation) -> tuple[DerivativeFunction, Jacobian]:
@@ -152,38 +173,13 @@ def first_derivative(operation: FlatOperation) -> tuple[DerivativeFunction, Jaco
     try:
         convention, jacobian = first_that_works(attempt, candidates)
         claimed = replace(claimed, convention=convention)
-        _check_linear(claimed, jacobian)
+        if claimed.kind == "jvp":  # unit vectors alone would not tell
+            claimed.require_linear(operation.x)
     except CallFailed as failure:
         if operation.kind == "autodiff" and "shape" in str(failure):
             raise Malformed(f"The backward pass returns the wrong shape. {failure}") from failure
         raise failed(claimed.role, claimed.function, failure) from failure.error
     return claimed, jacobian
-
-
-def _check_linear(claimed: DerivativeFunction, jacobian: Jacobian) -> None:
-    """An upstream gradient of 1 would pass a backward that ignores it."""
-    operation, x = claimed.operation, claimed.operation.x
-    if operation.upstream is not None:
-        vector, once = operation.upstream, jacobian.sample
-    elif claimed.kind == "jvp":
-        vector = operation.rng.uniform(0.6, 1, len(x))
-        once = jacobian.times(vector)
-    else:
-        return
-
-    def product(v: np.ndarray) -> np.ndarray:
-        return jacobian.times(v) if claimed.kind == "jvp" else claimed.pull(x, v[None]).sample
-
-    # Scaling by a power of two changes no rounding.
-    gap = np.abs(product(-2 * vector) + 2 * once).max()
-    if gap > max(1e-3, 8 * jacobian.eps) * np.abs(once).max() and np.array_equal(
-        once, product(vector)
-    ):
-        raise Malformed(
-            f"{claimed.role} is not proportional to the vector coming in: by the chain rule, every "
-            "term must be multiplied by that vector (grad_output), exactly once.",
-            "other",
-        )
 
 
 def autodiff_of(operation: FlatOperation) -> DerivativeFunction | None:

@@ -8,6 +8,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ class FlatOperation:
         self.x = self.arguments.x
         _check_point(self.arguments)
         self.box = read_bounds(request.bounds, self.arguments)
+        self.movable = np.broadcast_to(self.box.lower < self.box.upper, self.x.shape)
         self.overwritten: list[str] = []  # the inputs that f changes in place
         try:
             self.reference, result = first_that_works(self._try_f, self.candidates(request.f))
@@ -60,6 +62,7 @@ class FlatOperation:
         self.first_outputs = self.outputs.flatten(self._value_of(result))
         self.may_be_pair = self.kind == "autodiff" and _fits_pair(result, self.arguments)
         self.runs_as_given = True
+        self.seconds = 0.0  # that the last call of f took
         self.jump = 0.0  # that rounding is known to leave in f
 
         self.upstream = None
@@ -75,10 +78,15 @@ class FlatOperation:
         self.budget.spend()
         with arguments.settings(convention):
             arrays = arguments.arrays(arguments.x, convention)
-            before = [as_numpy(array, "x").tobytes() for array in arrays]
             result = arguments.call(self.request.f, arrays, convention)
-        after = zip(arguments.layout.names, arrays, before, strict=True)
-        self.overwritten = [name for name, a, old in after if as_numpy(a, "x").tobytes() != old]
+        eps, before = self.eps_in(convention), arguments.layout.arrays(arguments.x)
+        self.overwritten = [
+            name
+            for name, array, old in zip(arguments.layout.names, arrays, before, strict=True)
+            if not (
+                abs(as_numpy(array, name).ravel() - old.ravel()) <= eps * abs(old.ravel())
+            ).all()
+        ]
         return result
 
     def candidates(self, function: Function, first: Adapter | None = None) -> Iterator[Convention]:
@@ -137,7 +145,9 @@ class FlatOperation:
     def outputs_at(self, x: np.ndarray, convention: Convention | None = None) -> np.ndarray | None:
         """Return every output of f, or None if f fails there or changes its shape."""
         try:
+            began = perf_counter()
             result = self.call(self.request.f, x, convention or self.reference)
+            self.seconds = perf_counter() - began
             return self.outputs.flatten(self._value_of(result))
         except (CallFailed, InputError):  # raising is how many functions mark their domain's edge
             return None
@@ -206,7 +216,7 @@ def _kind(request: Request, result: Any, arguments: Arguments) -> str:
     """Say where the derivative comes from: grad, jvp, vjp, backward, a pair, or autodiff."""
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not request.derivatives:
-        in_numpy = Outputs(result, floating_only=True).adapter.name == "numpy"
+        in_numpy = is_pair and not is_framework_array(result[0])
         return "pair" if in_numpy and _fits_pair(result, arguments) else "autodiff"
     ((kind, function),) = request.derivatives.items()
     if kind == "grad" and (function is True or function is request.f):

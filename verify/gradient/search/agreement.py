@@ -1,5 +1,6 @@
 """How well the claimed and the measured derivative agree: along one line, and over many."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,14 +38,14 @@ class LineCheck:
 
     @property
     def tolerance(self) -> np.ndarray:
-        return np.nan_to_num(self.claim.tolerance(self.measured.error), nan=np.inf, posinf=np.inf)
+        return np.fmin(self.claim.tolerance(self.measured.error), np.inf)
 
     @cached_property
     def uncertainty(self) -> np.ndarray:
         """How far the claim may be from the truth. Error bars are wide, so a sixth will do."""
         claim, measured = self.claim, self.measured
         distance = np.abs(claim.value - measured.value) + (claim.error + measured.error) / 6
-        return np.where(self.zero, 0, np.where(np.isnan(distance), np.inf, distance))
+        return np.where(self.zero, 0, np.fmin(distance, np.inf))
 
     def widened(self, extra: np.ndarray) -> "LineCheck":
         """Add to the claim's error bar, for the outputs in doubt."""
@@ -73,8 +74,8 @@ class Agreement:
         self.zero = np.array([check.zero for check in checks])
         self.resolved = self.uncertainty < RESOLVED * self.size
         self.hidden = ~self.resolved & ~self.zero
-        self.largest = float(np.max(self.size, where=self.resolved, initial=0))
-        self.most_hidden = float(np.max(self.uncertainty, where=self.hidden, initial=0))
+        self.largest = float(self.size.max(where=self.resolved, initial=0))
+        self.most_hidden = float(self.uncertainty.max(where=self.hidden, initial=0))
 
     @property
     def convincing(self) -> bool:
@@ -90,4 +91,4 @@ class Agreement:
 
 
 def digits_of(relative_error: float) -> int:
-    return int(-np.log10(np.clip(relative_error, 1e-15, 1)))
+    return int(-math.log10(min(1, max(relative_error, 1e-15))))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ..calling.derivatives import DerivativeFunction
 from ..differences.line import rounded
 from .point import PointCheck
 
@@ -20,8 +22,8 @@ def neighbours(here: PointCheck) -> Iterator[PointCheck]:
     for distance in (near * size, 0.4 * np.maximum(size, 1), 0.3 * size, 1e-4 * own, 1e-8 * own):
         # An entry at zero moves up: domains such as log's lie on that side.
         signs = np.where(np.abs(x) > distance, rng.integers(0, 2, len(x)) * 2 - 1, 1)
-        point = _moved(here, signs * distance * rng.uniform(0.4, 1, len(x)))
-        if point and np.isfinite(point.jacobian.sample).all():
+        moved = _moved(here, signs * distance * rng.uniform(0.4, 1, len(x)))
+        if point := PointCheck.at(here.claimed, moved):
             yield point
 
 
@@ -37,35 +39,44 @@ def _sizes(here: PointCheck) -> np.ndarray:
     return np.where(np.abs(here.x) > 1e-6, np.abs(here.x), np.maximum(np.abs(here.x), size))
 
 
-def _moved(start: PointCheck, move: np.ndarray) -> PointCheck | None:
+def _moved(start: PointCheck, move: np.ndarray) -> np.ndarray:
     """Return a point within the bounds, which the dtype of x can hold."""
     x, box = start.x, start.f.box
-    point = np.where(
-        start.movable, rounded(x + box.inward(x, move), start.operation.arguments.eps), x
-    )
-    return PointCheck.at(
-        start.claimed, point if box.holds(point) else np.clip(point, box.lower, box.upper)
-    )
+    point = rounded(x + box.inward(x, move), start.operation.arguments.eps)
+    return point if box.holds(point) else np.clip(point, box.lower, box.upper)
 
 
-def larger_scales(near: PointCheck, *, from_zero: bool) -> Iterator[tuple[int, PointCheck]]:
+class FarPoint(NamedTuple):
+    factor: int
+    x: np.ndarray
+    outputs: np.ndarray
+    claimed: DerivativeFunction
+
+    def begin(self) -> PointCheck | None:
+        return PointCheck.at(self.claimed, self.x, self.outputs)
+
+
+def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarPoint]:
     """Yield multiples of a generic point, as large as leaves f finite and quick."""
-    unit = near.x / np.abs(near.x).max() if from_zero else near.x
-    for choices in SCALES:
-        points = ((scale, _moved(near, scale * unit - near.x)) for scale in choices)
-        scale, point = next(((scale, point) for scale, point in points if point), (0, None))
-        if point is None:
-            return
-        yield scale, point
-        # An iterative solver may take for ever on a problem that we have made stiff.
-        if scale != choices[0] or point.seconds > max(0.05, 5 * near.seconds):
+    operation, unit = near.operation, near.x / np.abs(near.x).max() if from_zero else near.x
+    # An iterative solver may take for ever on a problem that we have made stiff.
+    slow = max(0.05, 5 * operation.seconds)
+    for factor, fallback in SCALES:
+        for each in (factor, fallback):
+            x = _moved(near, each * unit - near.x)
+            outputs = operation.outputs_at(x)
+            is_slow = operation.seconds > slow
+            if outputs is not None and np.isfinite(outputs).all():
+                yield FarPoint(each, x, outputs, near.claimed)
+                break
+        if each == fallback or is_slow:  # pyright: ignore[reportPossiblyUnboundVariable]
             return
 
 
 def with_even_outputs(here: PointCheck, near: PointCheck) -> PointCheck | None:
     """Weight the outputs anew, if some are so large that the sum hides the others."""
     upstream = here.operation.upstream
-    if upstream is None:
+    if upstream is None or len(upstream) == 1:
         return None
     size = np.maximum(np.abs(near.outputs - here.outputs), 1e-3 * np.abs(near.outputs))
     floor = max(1e-6, here.operation.eps_in(here.claimed.convention)) * size.max()
@@ -73,4 +84,4 @@ def with_even_outputs(here: PointCheck, near: PointCheck) -> PointCheck | None:
     if size.max() <= 1e3 * size.min():
         return None
     operation = here.operation.with_upstream(upstream * size.min() / size)
-    return PointCheck.at(replace(here.claimed, operation=operation), near.x)
+    return PointCheck.at(replace(here.claimed, operation=operation), near.x, near.outputs)

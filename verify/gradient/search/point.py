@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
-from time import perf_counter
 
 import numpy as np
 
@@ -30,29 +29,30 @@ class PointCheck:
         x: np.ndarray,
         outputs: np.ndarray,
         jacobian: Jacobian,
-        seconds: float = 0.0,
     ) -> None:
         self.claimed, self.operation = claimed, claimed.operation
         self.x, self.outputs, self.jacobian = x, outputs, jacobian
         self.f, self.value = self.operation.function_near(outputs), self.operation.weighted(outputs)
-        self.movable = np.broadcast_to(self.f.box.lower < self.f.box.upper, x.shape)
-        self.seconds = seconds  # that f took here
+        self.movable = self.operation.movable
         self.checks: list[LineCheck] = []
         self.out_of_calls = self.used_autodiff = False
 
     @classmethod
-    def at(cls, claimed: DerivativeFunction, x: np.ndarray) -> "PointCheck | None":
-        """Begin at a point of our own choosing, if f and the derivative can be had there."""
-        began = perf_counter()
-        outputs = claimed.operation.outputs_at(x)
-        seconds = perf_counter() - began
+    def at(
+        cls, claimed: DerivativeFunction, x: np.ndarray, outputs: np.ndarray | None = None
+    ) -> "PointCheck | None":
+        """Begin at a point of our own choosing, if f and the derivative are finite there."""
+        if outputs is None:
+            outputs = claimed.operation.outputs_at(x)
         if outputs is None or not np.isfinite(outputs).all():
             return None
         jacobian = claimed.try_at(x)
-        return jacobian and cls(claimed, x, outputs, jacobian, seconds)
+        if jacobian is None or not np.isfinite(jacobian.sample).all():
+            return None
+        return cls(claimed, x, outputs, jacobian)
 
     def anew(self) -> "PointCheck":
-        return PointCheck(self.claimed, self.x, self.outputs, self.jacobian, self.seconds)
+        return PointCheck(self.claimed, self.x, self.outputs, self.jacobian)
 
     def axes(self, entries: Iterable[int]) -> list[LineFunction]:
         return [LineFunction.axis(self.f, self.x, self.value, int(entry)) for entry in entries]
@@ -77,8 +77,17 @@ class PointCheck:
         except OutOfCalls:  # a disagreement that noise might explain is no fault
             self.out_of_calls = True
             checks = [check for check in checks if not check.wrong.any()]
-        self.checks += checks
+        self.record(checks)
         return faults_among(checks)
+
+    def examine_every_entry(self) -> None:
+        self.record([], keeping=[])
+        self.examine(self.axes(np.flatnonzero(self.movable)))
+
+    def record(self, checks: list[LineCheck], keeping: list[LineCheck] | None = None) -> None:
+        self.checks = [*(self.checks if keeping is None else keeping), *checks]
+        for summary in ("agreement", "resolution", "faults"):
+            vars(self).pop(summary, None)
 
     def _measure(
         self, lines: list[LineFunction], checks: list[LineCheck], measure: Measure
@@ -136,7 +145,7 @@ class PointCheck:
     def exact_jacobian(self) -> Jacobian | None:
         return self._autodiff[1] if self.used_autodiff and self._autodiff else None
 
-    @property
+    @cached_property
     def faults(self) -> list[LineCheck]:
         return faults_among(self.checks)
 
@@ -148,8 +157,33 @@ class PointCheck:
         sizes = (c.line.long_step * c.measured.error[c.measured.kink].sum() for c in self.checks)
         return [c for c, size in zip(self.checks, sizes, strict=True) if size > larger_than]
 
+    @cached_property
     def agreement(self) -> Agreement:
         return Agreement(self.checks)
+
+    @cached_property
+    def resolution(self) -> float:
+        """The absolute error that random directions would have caught, in any one entry."""
+        smallest = np.inf
+        for check in self.checks:
+            if check.line.entry is None:
+                allowed = (check.tolerance + check.uncertainty).max()
+                smallest = np.fmin(smallest, allowed / np.abs(check.line.direction))
+        return float(np.where(self.movable, smallest, 0).max())
+
+    @cached_property
+    def typical_entry(self) -> float:
+        """The root mean square of the entries that are not zero, or of a Jacobian's columns."""
+        sample = self.jacobian.sample
+        used = self.jacobian.columns / 2
+        if self.jacobian.matrix is not None:
+            used = np.count_nonzero(sample.any(axis=0))
+        return float(np.hypot.reduce(sample, axis=None) / np.sqrt(max(used, 1)))
+
+    @property
+    def sees_an_entry(self) -> bool:
+        """Whether random directions would show a typical entry that was wholly wrong."""
+        return self.resolution <= self.typical_entry / 2
 
 
 def _widen(

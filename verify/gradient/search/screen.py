@@ -32,26 +32,28 @@ def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
     remaining, usual = point.movable, usual_sizes(x)
     f_noise = (10 / point.f.eps ** (1 / 3) * point.f.rounding(point.value))[:, None]
     # Later directions suit entries in very different units, and entries close to zero.
-    sizes = [usual, usual, np.abs(x), np.maximum(np.abs(x), 1)] if thorough else [usual] * 3
+    sizes = [usual, usual, np.abs(x), np.maximum(usual, 1)] if thorough else [usual] * 3
+    is_sound = not thorough
     for size in sizes:
-        if not np.any(size * remaining):
+        if not (size * remaining).any():
             continue
         line = point.random_line(size * remaining)
-        is_sound = not thorough or (point.checks and sees_an_entry(point))
         if faults := point.examine([line], measure_if_doubted if is_sound else measure):
             return faults
         if point.out_of_calls:
             break
-        if len(point.checks) > 1 and is_sound and not point.checks[-1].measured.known.all():
-            point.checks.pop()  # a rough measurement needs room on both sides
+        last = point.checks[-1]
+        if len(point.checks) > 1 and is_sound and not last.measured.known.all():
+            point.record([], keeping=point.checks[:-1])  # it needs room on both sides of x
             break
         shares = 0 if matrix is None else np.abs(matrix * line.direction)
-        enough = SHARP * shares + f_noise
-        vague = (point.checks[-1].uncertainty[:, None] > enough).any(axis=0) | (size == 0)
-        if not thorough or sees_an_entry(point):
-            if not thorough and vague[remaining].all():
-                break
+        vague = (last.uncertainty[:, None] > SHARP * shares + f_noise).any(axis=0) | (size == 0)
+        if not thorough and vague[remaining].all():
+            break
+        if is_sound := is_sound or point.sees_an_entry:
             remaining = remaining & vague
+            if not remaining.any():
+                break
     return _follow_autodiff(point)
 
 
@@ -127,30 +129,3 @@ def _worst_entry(point: PointCheck, fault: LineCheck) -> int:
         return point.jacobian.along(half).value[output] - measured
 
     return bisect(fault.line, discrepancies[output], share_of)[0].entries.start
-
-
-def sees_an_entry(point: PointCheck) -> bool:
-    """Whether a typical entry would show if it were wholly wrong."""
-    return smallest_visible_fault(point) <= typical_entry(point) / 2
-
-
-def typical_entry(point: PointCheck) -> float:
-    """Return the root mean square of the entries that are not zero, or of a Jacobian's columns."""
-    if (matrix := point.jacobian.matrix) is not None:
-        used = np.count_nonzero(matrix.any(axis=0))
-        return float(np.hypot.reduce(matrix, axis=None) / np.sqrt(max(used, 1)))
-    sizes = (
-        np.hypot.reduce(check.claim.size) / np.hypot.reduce(abs(check.line.direction))
-        for check in point.checks
-    )
-    return float(max(sizes))
-
-
-def smallest_visible_fault(point: PointCheck) -> float:
-    """Return the absolute error that would have been caught, whichever one entry it was in."""
-    smallest = np.full(len(point.x), np.inf)
-    for check in point.checks:
-        if check.line.entry is None:
-            allowed = np.max(check.tolerance + check.uncertainty)
-            smallest = np.fmin(smallest, allowed / np.abs(check.line.direction))
-    return float(np.max(smallest, where=point.movable, initial=0))

@@ -19,14 +19,7 @@ from .coverage import Coverage
 from .mismatch import describe_mismatch, suspects
 from .other_points import larger_scales, neighbours, with_even_outputs
 from .point import MOST_FAULTS, PointCheck
-from .screen import (
-    locate,
-    screen,
-    sees_an_entry,
-    smallest_visible_fault,
-    typical_entry,
-    usual_sizes,
-)
+from .screen import locate, screen, usual_sizes
 from .variants import check_forward_mode, check_variants, differs_as_given
 
 SCREENED_FROM = 100  # entries, unless a budget of calls says otherwise
@@ -110,10 +103,9 @@ class Search:
             if screen(point, thorough=True):
                 self._pin_down(point)
                 return
-            if not self.can_visit_all or self._convincing(point) or point.agreement().zero.all():
+            if not self.can_visit_all or self._convincing(point) or point.agreement.zero.all():
                 return
-        point.checks.clear()
-        point.examine(point.axes(np.flatnonzero(point.movable)))
+        point.examine_every_entry()
 
     def _glance(self, point: PointCheck, *, thorough: bool = False) -> PointCheck:
         return self._pin_down(point) if screen(point, thorough=thorough) else point
@@ -121,34 +113,34 @@ class Search:
     def _pin_down(self, point: PointCheck) -> PointCheck:
         """Go from a wrong direction to the entries that are wrong."""
         if self.can_visit_all:
-            direction, point.checks = point.faults, []
-            point.examine(point.axes(np.flatnonzero(point.movable)))
-            point.checks += direction if point.out_of_calls else []
+            direction = point.faults
+            point.examine_every_entry()
+            point.record(direction if point.out_of_calls else [])
         elif point.faults[0].line.entry is None:
             locate(point, point.faults[0])
         return point
 
     def _convincing(self, point: PointCheck) -> bool:
-        is_seen = bool(point.on_axes and self.can_visit_all) or sees_an_entry(point)
-        return point.agreement().convincing and is_seen
+        is_seen = bool(self.can_visit_all and point.on_axes) or point.sees_an_entry
+        return point.agreement.convincing and is_seen
 
     def _look_nearby(self) -> PointCheck | None:
         """Return the first point close to x that settles anything, or else the best."""
-        at_x = self.here.agreement()
+        at_x = self.here.agreement
         is_sound = self._convincing(self.here)
         tried = []
         for near in neighbours(self.here):
             if not is_sound:  # as at a zero gradient, where every factor looks right
                 self._visit(near)
-            elif not self._glance(near).faults and not near.agreement().convincing:
+            elif not self._glance(near).faults and not near.agreement.convincing:
                 self._glance(near := near.anew(), thorough=True)
             if near.out_of_calls and not near.faults:
                 raise OutOfCalls
-            is_flat = at_x.zero.all() and near.agreement().zero.all() and len(tried) >= 1
+            is_flat = at_x.zero.all() and near.agreement.zero.all() and len(tried) >= 1
             if near.faults or is_sound or self._convincing(near) or is_flat:
                 return near
             tried.append(near)
-        return max(tried, key=lambda near: near.agreement().digits, default=None)
+        return max(tried, key=lambda near: near.agreement.digits, default=None)
 
     def _hidden_rounding(self, near: PointCheck) -> float:
         line = near.random_line(np.maximum(usual_sizes(near.x), 1) * near.movable)
@@ -161,10 +153,11 @@ class Search:
         with suppress(OutOfCalls):
             if self._is_random(tries=3):  # two draws of a dropout mask can match by luck
                 return RANDOM
+            point.claimed.require_linear(point.x)
         diagnosis = describe_mismatch([point, *islice(self._second_point(point), 1)])
         if diagnosis.mistake == "subtle":  # a small term is easier to recognise where it is large
             with suppress(OutOfCalls):
-                far = [far for _, far in larger_scales(point, from_zero=False)]
+                far = [*filter(None, (each.begin() for each in larger_scales(point)))]
                 named = far and self._one_mistake_everywhere(far[-1], [point, *far[:-1]])
                 diagnosis = named[0] if named and named[0].mistake != "scale" else diagnosis
         if len(point.on_axes) < point.movable.sum() or len(point.faults) >= MOST_FAULTS:
@@ -186,7 +179,7 @@ class Search:
     def _weigh(self, near: PointCheck | None) -> GradientCheck:
         """Nothing is wrong. Is that because the gradient is right, or because we could not see?"""
         here = self.here
-        at_x, nearby = here.agreement(), near and near.agreement()
+        at_x, nearby = here.agreement, near and near.agreement
         if near:
             self.coverage.checked.append("at a point nearby")
         else:
@@ -221,8 +214,8 @@ class Search:
                 "the point is on the edge of f's domain. Check at one further inside."
             )
         if not self.can_visit_all:
-            resolution = smallest_visible_fault(here)
-            typical = max(typical_entry(here), typical_entry(near or here))
+            resolution = here.resolution
+            typical = max(here.typical_entry, (near or here).typical_entry)
             reason = (
                 "Noise hides single entries: no fault showed along random directions, but "
                 f"one entry could be off by {resolution:.0e} unseen, where a typical one is "
@@ -249,7 +242,7 @@ class Search:
         )
 
     def _correct(self, point: PointCheck) -> GradientCheck:
-        agreement = point.agreement()
+        agreement = point.agreement
         if point.on_axes and (hidden := int(agreement.hidden.sum())):
             self.coverage.note(
                 f"Too small for f to resolve, so verified only beside the largest entry: "
@@ -257,7 +250,7 @@ class Search:
             )
         if point.used_autodiff:
             self.coverage.note("Autodiff of f was a second reference.")
-        resolution = smallest_visible_fault(point) if self._is_screened(point) else None
+        resolution = point.resolution if self._is_screened(point) else None
         if resolution is not None:
             self.coverage.note(f"An error of {resolution:.0e} in any one entry would have shown.")
         digits = min(agreement.digits, digits_of(point.jacobian.declared_eps))
@@ -265,32 +258,43 @@ class Search:
 
     def _look_far(self, result: GradientCheck, near: PointCheck) -> GradientCheck:
         """A small term or a rare branch may show only far from x. But so may a clip on f alone."""
-        points: dict[int, PointCheck] = {}
+        is_x_ours, points, largest = self.operation.request.is_x_ours, [], 0
         with suppress(OutOfCalls):
-            for scale, point in larger_scales(near, from_zero=not self.here.x.any()):
-                if not np.isfinite(point.jacobian.sample).all():
-                    self.coverage.note(f"{_far_away(point)}, f is finite but the gradient is not.")
-                    break
+            scales = [*larger_scales(near, from_zero=not self.here.x.any())]
+            for scale in reversed(scales):
+                point = scale.begin()
+                if point is None:
+                    self.coverage.note(
+                        f"{_far_away(scale.x)}, f is finite but the gradient is not."
+                    )
+                    continue
                 screen(point, thorough=False)
-                points |= {} if point.out_of_calls else {scale: point}
-        if points:
-            self.coverage.checked.append(f"at up to {max(points):,} times the scale")
+                points.append(point)
+                largest = max(largest, 0 if point.out_of_calls else scale.factor)
+                if (
+                    not (is_x_ours or points[0].faults)
+                    and point.checks
+                    and point.agreement.convincing
+                ):
+                    break
+        if largest:
+            self.coverage.checked.append(f"at {largest:,} times the scale")
         else:
             self.coverage.unchecked.append("larger scales")
-        first = next((point for point in points.values() if point.faults), None)
+        first = next((point for point in reversed(points) if point.faults), None)
         if first is None:
             return result
-        if self.operation.request.is_x_ours and self._pin_down(first).faults:
-            self.coverage.note(f"The fault shows where the entries of θ reach {_reach(first)}.")
+        if is_x_ours and self._pin_down(first).faults:
+            self.coverage.note(f"The fault shows where the entries of θ reach {_reach(first.x)}.")
             return self._wrong(first)
-        others = [self.here, *(point for point in points.values() if point is not first)]
+        others = [self.here, *(point for point in points if point is not first)]
         if named := self._one_mistake_everywhere(first, others):
             self.coverage.note(
                 "The fault is too small to show at the point given. It shows where the entries "
-                f"reach {_reach(named[1])}, and the same mistake fits at every scale."
+                f"reach {_reach(named[1].x)}, and the same mistake fits at every scale."
             )
             return wrong(named[0], suspects(named[1]))
-        remark = f"{_far_away(first)}, it disagrees: f may be clipped or inexact there."
+        remark = f"{_far_away(first.x)}, it disagrees: f may be clipped or inexact there."
         return replace(result, message=f"{result.message} {remark}")
 
     def _one_mistake_everywhere(
@@ -320,9 +324,9 @@ class Search:
         )
 
 
-def _reach(point: PointCheck) -> str:
-    return f"{np.abs(point.x).max():.3g}"
+def _reach(x: np.ndarray) -> str:
+    return f"{np.abs(x).max():.3g}"
 
 
-def _far_away(point: PointCheck) -> str:
-    return f"Far from x, where the entries reach {_reach(point)}"
+def _far_away(x: np.ndarray) -> str:
+    return f"Far from x, where the entries reach {_reach(x)}"
