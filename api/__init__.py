@@ -19,6 +19,7 @@ _HOMES = {
     "fitting.fit": ["fit", "make_trainer"],
     "verify.compare": ["Comparison", "compare"],
     "verify.gradient": ["GradientCheck", "assert_gradient", "check_gradient"],
+    "verify.parity": ["Parity", "assert_parity", "parity"],
     "bench.harness": ["benchmark"],
     "bench.results": ["Benchmark", "load_benchmark"],
     "bench.analysis.regression": ["BenchmarkComparison", "compare_benchmarks"],

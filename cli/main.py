@@ -16,6 +16,7 @@ from .exercise import exercise
 from .explain import explain
 from .fit import fit
 from .lesson import lesson
+from .parity import parity
 
 BAD_INPUT = 2
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (compare, fit, check, bench, explain, lesson, exercise):
+for command in (compare, fit, check, parity, bench, explain, lesson, exercise):
     app.command()(command)
 
 

@@ -17,6 +17,7 @@ _REPORTERS = {
     "trigrad.teach.lesson": "lesson",
     "trigrad.teach": "explain",
     "trigrad.bench": "bench",
+    "trigrad.verify.parity": "parity",
     "trigrad": "run",
 }
 

@@ -1,0 +1,80 @@
+"""`trigrad parity`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+STATUS = {"agree": 0, "mismatch": 1, "inconclusive": 3}
+SIDE = "A model, (function, params) or (function, params, state)."
+
+
+def parity(
+    a: Annotated[str, Argument(metavar="FILE.py:A", help=SIDE)],
+    b: Annotated[str, Argument(metavar="FILE.py:B", help="The other implementation.")],
+    inputs: Annotated[
+        str | None,
+        Option(metavar="LIST", help="What both are called with: names in the files, as x,mask."),
+    ] = None,
+    optimizers: Annotated[
+        str | None, Option(metavar="LIST", help="The names of two optimisers, or of a pair.")
+    ] = None,
+    loss: Annotated[
+        str | None, Option(metavar="LIST", help="A function of the output, or one for each side.")
+    ] = None,
+    steps: Annotated[int, Option(help="How many updates to compare.")] = 10,
+    names: Annotated[
+        str | None, Option(metavar="NAME", help="A dict from A's parameter names to B's.")
+    ] = None,
+    json: Annotated[
+        bool, Option("--json", help="Print the result as JSON, and nothing else.")
+    ] = False,
+) -> None:
+    """Compare two implementations, and find the line where they part.
+
+    Exit status: 0 agree, 1 mismatch, 2 bad input, 3 inconclusive.
+    """
+    import sys
+    from contextlib import redirect_stdout
+
+    from ..core.support.jsonable import to_json
+    from ..report.parity import render
+    from ..report.terminal import console
+    from ..verify.parity import parity as compare
+
+    with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
+        find = _finder(a, b)
+        sides = find(a), find(b)
+        options = {"inputs": inputs, "optimizers": optimizers, "loss": loss, "names": names}
+        given = {key: [*map(find, text.split(","))] for key, text in options.items() if text}
+        given = {key: found[0] if len(found) == 1 else tuple(found) for key, found in given.items()}
+        result = compare(*sides, steps=steps, **given)
+    if json:
+        print(to_json(result.to_dict()))
+    else:
+        console().print(render(result), soft_wrap=True)
+    raise Exit(STATUS[result.verdict])
+
+
+def _finder(*references: str) -> Callable[[str], Any]:
+    """Each file runs once: a second run could draw other random weights."""
+    from functools import cache
+    from pathlib import Path
+
+    from ..core.support.errors import InputError, unknown
+    from ..core.support.usercode import load_file
+
+    load, files = cache(load_file), [reference.rpartition(":")[0] for reference in references]
+    if not all(files):
+        raise InputError("Give each side as FILE.py:NAME, as in: my.py:a my.py:b --inputs x")
+
+    def find(reference: str) -> Any:
+        file, _, name = reference.strip().rpartition(":")
+        searched = [file] if file else [*dict.fromkeys(files)]
+        known = {k: v for f in searched[::-1] for k, v in load(Path(f).resolve()).items()}
+        if name not in known:
+            public = (key for key in known if not key.startswith("_"))
+            raise unknown(f"name in {' or '.join(searched)} called", name, public)
+        return known[name]
+
+    return find
