@@ -118,7 +118,9 @@ def _verdict(result: Comparison) -> Line:
     text += f", and θ is identical to {count(result.digits or 0, 'digit')}."
     if len(result.fits) == 1:
         text = "The one backend agrees with the reference gradient at every step checked."
-    if result.sensitivity is not None:
+    if result.sensitivity is not None and result.sensitivity >= 1:
+        text += " Some gradient entries stayed too near 0 for an error in them to show."
+    elif result.sensitivity is not None:
         text += f" An error of {result.sensitivity:.0e} in any gradient entry would have shown."
     return Line("Verdict", text, "good")
 

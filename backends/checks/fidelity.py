@@ -100,7 +100,7 @@ def expected_near(reference: Reference, theta: np.ndarray) -> list[Expected]:
 
 @np.errstate(all="ignore")
 def require_row_mean(points: list[Expected]) -> None:
-    """Hold a declaration of `row_mean` to the whole gradient, in float64 whatever the run's dtype."""
+    """Hold a declaration of `row_mean` to the whole gradient, in float64 in any run."""
     for point in points:
         reference = point.reference
         try:
@@ -115,7 +115,7 @@ def require_row_mean(points: list[Expected]) -> None:
 
 
 def _reproduces(trainer: Trainer, point: Expected) -> bool:
-    """A step may be compiled apart from the gradient. A very long one shows the gradient it took."""
+    """A step is compiled apart from the gradient. A very long one shows the gradient it took."""
     lr = 2.0**40 * max(np.abs(point.theta).max(), 1) / (np.abs(point.gradient).max() or 1)
     lr = float(2 ** np.floor(np.log2(lr)))
     moved, _ = trainer.run_with(PLAIN_DESCENT, point.theta, (), lr, 1)

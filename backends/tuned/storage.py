@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...core.layout import Array
-from ...core.support.memory import aligned_empty, give_back_freed_memory
+from ...core.support.memory import aligned_empty, give_back_freed_memory, keep_temporaries_in_memory
 from ...core.support.table_objective import Rows
 from ...core.support.threads import blas_threads, in_parallel, partition
 from .blocks import Block, Plan
@@ -31,9 +31,7 @@ def lay_out(design: Rows, plan: Plan) -> list[list[Stack]]:
 
     if plan.is_blocked:
         give_back_freed_memory()
-    # Once glibc has freed one large array, it keeps smaller ones for reuse. Until then, each
-    # block's temporaries go back to the system and cost page faults at every step.
-    np.empty(31 * 2**20, np.uint8)
+    keep_temporaries_in_memory()
     with blas_threads(1):
         return in_parallel(shard, partition(range(0, design.rows, plan.rows), plan.workers))
 

@@ -32,8 +32,8 @@ class Gaussian(Model):
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         mean, log_variance = theta.reshape(2, -1)
         d, precision = X - mean, np.exp(-log_variance)
-        mean_square = np.vecdot(d.T, d.T) / len(X) + FLOOR
-        by_mean = -d.mean(axis=0) * precision
+        mean_d, mean_square = d.sum(axis=0) / len(X), np.vecdot(d.T, d.T) / len(X) + FLOOR
+        by_mean = -mean_d * precision
         by_log_variance = (1 - mean_square * precision) / 2
         return np.concatenate([by_mean, by_log_variance])
 

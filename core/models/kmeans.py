@@ -33,8 +33,10 @@ class KMeans(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         centers, distances = theta.reshape(self.k, -1), self.relative_distances(theta, X)
-        member = (distances == distances.min(axis=0)).astype(X.dtype)  # (k, m)
-        member /= member.sum(axis=0)  # shares out any tie
+        is_nearest = distances == distances.min(axis=0)  # (k, m)
+        member = is_nearest.astype(X.dtype)
+        if np.count_nonzero(is_nearest) > len(X):  # a tie
+            member /= member.sum(axis=0)
         counts, sums = member.sum(axis=1, keepdims=True), member.dot(X)
         return (counts * centers - sums).ravel() / len(X)
 

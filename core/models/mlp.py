@@ -51,7 +51,8 @@ class MLP(Model):
             W = layer[1:]
             dW, db = A.dot(delta.T), delta.sum(axis=1)
             gradients = [db, dW, *gradients]
-            delta = W.dot(delta) * self.activation_derivative(A)
+            delta = W.dot(delta)
+            delta *= self.activation_derivative(A)
         return np.concatenate([X.T.dot(delta.T), *gradients], axis=None)
 
     def forward(self, layers: list[Array], X: Array, xp: Any) -> tuple[Array, list[Array]]:

@@ -38,7 +38,7 @@ class PCA(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         E, D = theta.reshape(2, -1, self.k)
-        both = X.T.dot((np.hstack([E, D]).T @ X.T).T) / len(X)
+        both = X.T.dot((np.concatenate([E, D], axis=1).T @ X.T).T) / len(X)
         M, N = both[:, : self.k], both[:, self.k :]
         dE, dD = M @ (D.T @ D) - N, D @ (E.T @ M) - M
         return np.concatenate([dE, dD], axis=None)

@@ -40,6 +40,14 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def keep_temporaries_in_memory() -> None:
+    """Once glibc has freed one large array, it keeps smaller ones for reuse.
+
+    Until then each temporary goes back to the system, and page faults can double a step's time.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 def give_back_freed_memory() -> None:
     """glibc keeps the large temporaries that it has freed, and they would add to the next peak."""
     if platform.libc_ver()[0] == "glibc":

@@ -1,4 +1,4 @@
-"""Right gradients of drawn functions never mismatch, under any rule; faults in a rule's state do."""
+"""Right gradients of drawn functions agree under any rule; a fault in a rule's state shows."""
 
 import numpy as np
 import pytest
