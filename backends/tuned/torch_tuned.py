@@ -37,6 +37,11 @@ class TorchTuned(TorchPlain):
         self.longest_sum = plan.longest_sum
         self._shards = blocks_of(objective.design, plan, torch.from_numpy)
         self._model: ModelLoss = map_arrays(torch.from_numpy, objective.model_argument())
+        # Nothing here refers back to the trainer, so its blocks are freed as soon as it is.
+        J, of_theta = self.J, self._model.of_theta
+        self._block_loss = lambda theta, X, y: J(theta, X, y, of_theta)
+        one_thread = partial(use_threads, 1) if plan.workers > 1 else None
+        self._mean = partial(mean_over, self.xp, self._shards, on_entry=one_thread)
 
     def native_loss(self, theta: torch.Tensor) -> torch.Tensor:
         if self.plan is None:
@@ -55,7 +60,7 @@ class TorchTuned(TorchPlain):
             replay = _recorded(lambda theta, *data: J(theta, *arguments([*data])), start, *data)
             return lambda theta: replay(theta, *data)
 
-        model = self._model
+        model, adapter = self._model, self.adapter
         blocks = {len(X): (X, y) for shard in self._shards for _, X, y in shard}
         if not self.plan.is_blocked:
             ((X, y),) = blocks.values()
@@ -72,18 +77,10 @@ class TorchTuned(TorchPlain):
             return mean
 
         def through_preconditioner(phi: torch.Tensor) -> torch.Tensor:
-            theta, pull_back = self.adapter.vjp(partial(model.model_theta, xp=self.xp), phi)
+            theta, pull_back = adapter.vjp(partial(model.model_theta, xp=adapter.xp), phi)
             return pull_back(mean(theta))
 
         return through_preconditioner
-
-    def _block_loss(self, theta: torch.Tensor, X: torch.Tensor, y: Any) -> torch.Tensor:
-        return self.J(theta, X, y, self._model.of_theta)
-
-    def _mean(self, work: Callable[..., torch.Tensor], theta: torch.Tensor) -> torch.Tensor:
-        # Our workers keep to one thread each; the caller's own count is restored by `settings`.
-        on_entry = partial(use_threads, 1) if len(self._shards) > 1 else None
-        return mean_over(self.xp, self._shards, work, theta, on_entry)
 
     @cached_property
     def plan(self) -> Plan | None:

@@ -1,9 +1,11 @@
 """trigrad runs in the caller's process. It works there or says why not, and leaves no trace."""
 
+import gc
 import os
 import subprocess
 import sys
 import threading
+import weakref
 
 import jax
 import numpy as np
@@ -102,3 +104,16 @@ def test_an_unknown_keyword_is_named(call):
         call(*LINE, targets="y")
     with pytest.raises(trigrad.InputError, match="no keyword 'thread'"):
         trigrad.make_trainer("numpy", "linear", *LINE, thread=1)
+
+
+@pytest.mark.parametrize("mode", ["plain", "tuned"])
+def test_a_trainers_copy_of_the_data_is_freed_with_it(no_cache, backend, mode, data_for):
+    trainer = trigrad.make_trainer(backend, "linear", *data_for(trigrad.Linear(), 9000), mode=mode)
+    trainer.run(trainer.initial_theta(), 0.1, 2)
+    gc.disable()
+    try:
+        remembered = weakref.ref(trainer)
+        del trainer
+        assert remembered() is None
+    finally:
+        gc.enable()
