@@ -241,7 +241,7 @@ def _log_parameters(errors: _Errors) -> Diagnosis | None:
     if errors.wrong.sum() < 2 or not errors.claimed[errors.wrong].all():
         return None
     place = f"In {errors.describe(errors.faulty)}, the" if errors.share_wrong < 1 else "The"
-    if errors.repaired_by(errors.claimed / x, errors.suspect & (x != 0)):
+    if errors.repaired_by(errors.claimed / x, errors.suspect):
         cause = f"is exactly {symbol} times the true one, so it is the gradient for log {symbol}"
         cause += f", as scikit-learn's kernels give. Divide it by {symbol}, or have f take the logs"
     elif errors.repaired_by(errors.claimed * np.exp(x), errors.suspect):
@@ -266,7 +266,8 @@ def _one_triangle(errors: _Errors) -> Diagnosis | None:
         for side, part, offset in (("lower", np.tril, -1), ("upper", np.triu, 1)):
             repaired = errors.claimed.copy()
             repaired[:, indices] = part(G) + part(np.swapaxes(G, -1, -2), offset)
-            if errors.repaired_by(repaired, here):
+            here[1:] = False  # at any other point, the matrix is not symmetric
+            if errors.wrong[here].any() and errors.repaired_by(repaired, here):
                 return Diagnosis(
                     "triangle",
                     f"f reads only the {side} triangle of a symmetric matrix, as cholesky and eigh "

@@ -141,7 +141,8 @@ class TorchAdapter(Adapter):
                 waiting += [parent for parent, _ in node.next_functions]
         classes = [node._forward_cls for node in seen if hasattr(node, "_forward_cls")]
         has_jvp = any(own.jvp is not torch.autograd.Function.jvp for own in classes)
-        return {"reverse", "forward"} if has_jvp else {"reverse"} if classes else set()
+        has_backward = classes or any("CppNode" in node.name() for node in seen)
+        return {"reverse", "forward"} if has_jvp else {"reverse"} if has_backward else set()
 
     def contents(self, container: Any) -> Contents | None:
         return _module_contents(container) if isinstance(container, torch.nn.Module) else None

@@ -62,13 +62,15 @@ def main() -> None:
     parser.add_argument("framework", choices=["torch", "jax"])
     parser.add_argument("--part", choices=["development", "unseen", "both"], default="both")
     parser.add_argument("--slice", default="0/1", help="i/n takes every nth operation from the ith")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="Just these operations.")
     parser.add_argument("--order", type=int, default=1)
     parser.add_argument("--dtype", default="float64", help="The peer always runs in double.")
     options = parser.parse_args()
     source = import_module(f"studies.checkers.{options.framework}_samples")
     start, step = map(int, options.slice.split("/"))
     names = [name for name in source.names() if options.part in ("both", part_of(name))]
-    samples = (each for name in names[start::step] for each in source.samples(name, options.dtype))
+    names = options.only or names[start::step]
+    samples = (each for name in names for each in source.samples(name, options.dtype))
     counts, failures = score(samples, options.order)
     print(*failures, dict(counts), sep="\n")
 

@@ -1,5 +1,9 @@
 """The checker's standard, on gradients from SciPy, scikit-learn, statsmodels and by hand."""
 
+import subprocess
+import sys
+from ast import literal_eval
+from pathlib import Path
 from statistics import median
 
 import pytest
@@ -31,3 +35,19 @@ def test_each_peer_is_wired_up_fairly(peer):
         Case("negated", first.wavy, lambda x: -first.wavy_gradient(x), x, "sign"),
     ]
     assert score_peer(cases, peer).failures == []
+
+
+@pytest.mark.parametrize(
+    ("framework", "names"),
+    [
+        ("torch", ["special.ndtr", "corrcoef", "linalg.qr", "round.decimals_3", "fft.rfft"]),
+        ("jax", ["scipy.special.ndtr", "numpy.linalg.slogdet", "numpy.floor"]),
+    ],
+)
+def test_a_sample_of_the_frameworks_own_operations(framework, names):
+    """In a process of its own, since importing PyTorch's test samples changes global settings."""
+    command = [sys.executable, "-m", "studies.checkers.operations", framework, "--only", *names]
+    printed = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
+    counts = literal_eval(printed.splitlines()[-1])
+    assert set(counts) == {"passed", "caught"}, printed
+    assert counts["passed"] >= len(names)

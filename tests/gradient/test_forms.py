@@ -240,12 +240,34 @@ def test_assert_gradient_raises_unless_correct():
         assert_gradient(abs, np.sign, 0.0)
 
 
-def test_a_numpy_check_imports_no_heavy_library():
-    program = (
-        "import sys, numpy, trigrad; trigrad.assert_gradient(numpy.sin, numpy.cos, 1.0);"
-        "print(*{'torch', 'jax', 'pandas', 'scipy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+ONLY_NUMPY = """
+import sys
+
+class OnlyNumPy:
+    def find_spec(self, name, *_):
+        root = name.partition(".")[0]
+        if root not in {"numpy", "trigrad", *sys.stdlib_module_names} and root[0] != "_":
+            asked.append(name)
+            raise ModuleNotFoundError(name)
+
+import numpy as np
+asked = []
+sys.meta_path.insert(0, OnlyNumPy())
+import trigrad
+
+x = np.linspace(1, 2, 300, dtype="float32")
+trigrad.assert_gradient(np.sin, np.cos, x)
+trigrad.assert_gradient(lambda a, b: (a * b, (b, a)), x=(x, x), backward=lambda u, c: u * c)
+print(trigrad.check_gradient(np.sin, np.sin, 1.0).verdict, {*asked} - {"org"})  # `copy` asks for it
+
+square = trigrad.Objective(lambda x, xp: 1e9 + xp.sum(x**2), [1, 2], lambda x: 2 * x)
+print(trigrad.check_gradient(square).verdict)
+"""
+
+
+def test_numpy_code_is_checked_with_nothing_but_numpy_installed():
+    printed = subprocess.check_output([sys.executable, "-c", ONLY_NUMPY], text=True)
+    assert printed.splitlines() == ["wrong set()", "correct"]
 
 
 def test_rows_are_counted_in_a_sparse_argument():

@@ -35,6 +35,14 @@ class Huber(trigrad.Model):
 class HalfClipped(Huber):
     def gradient(self, theta, X, y):
         return X.T @ np.minimum(X @ theta - y, 1) / len(y)
+
+def both(w): return loss(w), summed(w)
+def forward(x, w): return x @ w, (x, w)
+def backward(u, cache): return np.outer(u, cache[1]), -u @ cache[0]
+from torch import sin
+objective = trigrad.Objective(
+    lambda p: loss(p["w"]), {"w": w0}, lambda p: {"w": right(p["w"]) * [1, 0]}
+)
 """
 
 
@@ -62,6 +70,10 @@ def run(tmp_path, monkeypatch, capsys):
         ("my.py:loss --grad summed --at w0 --args X,y", 1, "mean over 3 rows"),
         ("my.py:size --grad signs --at 0,1", 3, "kink"),
         ("my.py:loss --grad right --at w0 --max-calls 2", 3, "budget"),
+        ("my.py:both --grad True --at w0", 1, "3 times"),
+        ("my.py:forward --backward backward --at X,w0", 1, "only in all of dw"),
+        ("my.py:sin --at w0 --order 2", 0, "double backward"),
+        ("my.py:objective", 1, "only in w[1]"),
         ("my.py:Huber", 0, "made-up rows"),
         ("my.py:HalfClipped", 1, "intercept"),
         ("my.py:Huber rows.csv --at 20,14.5", 0, "3 rows of rows.csv"),

@@ -126,3 +126,17 @@ def test_a_penalty_on_one_entry_of_many_is_named():
         return bowl_gradient(x) + 0.25 * x * (np.arange(len(x)) == 0)
 
     assert "x[0]: it has an extra 0.25·x" in check_gradient(bowl, gradient, point(5000)).message
+
+
+@pytest.mark.parametrize("n", [100, 1000, 1001])
+def test_from_a_hundred_entries_a_right_gradient_takes_few_calls(n):
+    assert check_gradient(lambda x: x @ x, lambda x: 2 * x, point(n)).calls < 40
+
+
+@pytest.mark.parametrize("n", [100, 900])
+@pytest.mark.parametrize("smallest", [1, 1e-5])
+def test_a_small_fault_in_one_entry_is_found_however_small_that_entry_is(n, smallest):
+    x, weights = point(n), np.where(np.arange(n) == 42, smallest, 1)
+    slip = np.where(np.arange(n) == 42, 1.001, 1)
+    check = check_gradient(lambda x: weights @ np.sin(x), lambda x: slip * weights * np.cos(x), x)
+    assert [suspect.index for suspect in check.suspects] == [(42,)]

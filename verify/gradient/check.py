@@ -14,7 +14,7 @@ from .calling.conventions import Budget, CallFailed, Convention, OutOfCalls, mos
 from .calling.derivatives import first_derivative
 from .calling.jacobian import Malformed
 from .calling.operation import FlatOperation, failed
-from .calling.signatures import unpackings
+from .calling.signatures import forms_of_x
 from .request import Function, Request, is_model
 from .result import GradientCheck, inconclusive, wrong
 from .search.deviation import same_values
@@ -68,7 +68,7 @@ def check_gradient(
         # We go where f overflows or has no value, and the user has no use for those warnings.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             try:
-                result = _whole_or_unpacked(request, budget, rng)
+                result = _in_first_form(request, budget, rng)
             except OutOfCalls:
                 reason = f"The budget of {budget.limit:,} calls ran out too soon. Raise max_calls."
                 result = inconclusive(reason)
@@ -81,13 +81,20 @@ def check_gradient(
     return check_objective(request, check) if isinstance(f, Objective) else check(request)
 
 
-def _whole_or_unpacked(request: Request, budget: Budget, rng: np.random.Generator) -> GradientCheck:
-    errors = []
-    for unpacked in unpackings(request):
+def _in_first_form(request: Request, budget: Budget, rng: np.random.Generator) -> GradientCheck:
+    """Take a tuple x in the first form that f runs with, and that fits its derivative's shape."""
+    errors, misshapen = [], []
+    for form in forms_of_x(request):
         try:
-            return _check_each_order(replace(request, unpacked=unpacked), budget, rng)
+            result = _check_each_order(form, budget, rng)
         except InputError as error:
             errors.insert(0, error)
+            continue
+        if result.mistake != "shape":
+            return result
+        misshapen.append(result)
+    if misshapen:
+        return misshapen[0]
     raise most_telling(errors)
 
 

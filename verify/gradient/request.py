@@ -27,6 +27,8 @@ class Request:
     symbol: str | None = None  # for x, in place of f's own word
     framework: str | None = None  # whose arrays to give f, where f would take any
     unpacked: bool = False  # x is a tuple of several arguments
+    fixes_numbers: bool = False  # those of them that are plain numbers are constants
+    is_backward: bool = False  # f is a backward pass, so every output must be differentiable
     as_given: bool = False  # f changes with dtype or strides, so float64 cannot stand in for x
     is_x_ours: bool = False  # we chose x, so it counts for no more than any other point
 

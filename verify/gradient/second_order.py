@@ -53,4 +53,4 @@ def backward_as_function(operation: FlatOperation) -> Request:
     bounds = np.column_stack([np.append(lower, -free), np.append(upper, free)])
     is_bounded = operation.request.bounds is not None
     request = Request(gradients, x, {}, bounds=bounds if is_bounded else None, order=2)
-    return replace(request, is_x_ours=operation.request.is_x_ours)
+    return replace(request, is_backward=True, is_x_ours=operation.request.is_x_ours)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -23,7 +24,7 @@ from .nests import (
     is_framework_array,
     opened,
 )
-from .signatures import positional_names, takes_xp
+from .signatures import is_autograd_function, positional_names, takes_xp
 
 
 class Argument:
@@ -73,11 +74,11 @@ class Arguments:
             Argument(arg, "args") if request.framework or is_array(arg) or contents_of(arg) else arg
             for arg in request.args
         ]
-        self.module = Argument(request.f, "f")
+        self._is_method = inspect.ismethod(request.f) and bool(contents_of(request.f.__self__))
+        self.module = Argument(request.f.__self__ if self._is_method else request.f, "f")
 
-        is_autodiff = not request.derivatives
-        _choose_varying(self.inputs, unpacked, is_autodiff)
-        if is_autodiff:
+        _choose_varying(self.inputs, request)
+        if not request.derivatives:
             self.module.varying = [i for i, _ in _trainable(self.module)]
         varying = [
             (a.names[i], a.leaves[i]) for a in (*self.inputs, self.module) for i in a.varying
@@ -85,6 +86,9 @@ class Arguments:
         arrays = [as_numpy(leaf, name) for name, leaf in varying]
         self.layout = RealLayout([name for name, _ in varying], arrays)
         self.x = self.layout.join([array.ravel() for array in arrays])
+        self.is_parameter = [
+            bool(a.modules) for a in (*self.inputs, self.module) for _ in a.varying
+        ]
         self.owners = [adapter_of(leaf) for _, leaf in varying]
         self.storages = [_storage(leaf, a) for (_, leaf), a in zip(varying, arrays, strict=True)]
         self.eps = max((eps_of(storage.dtype) for storage in self.storages), default=EPS)
@@ -108,10 +112,13 @@ class Arguments:
         return convention.settings(is_float64)
 
     def arrays(self, x: np.ndarray, convention: Convention) -> list[Array]:
-        arrays = map(convention.array, self.layout.arrays(x), self.storages, self.owners)
-        return [
-            *(arrays if convention.tracking == "none" else map(convention.adapter.tracked, arrays))
-        ]
+        each = [convention] * len(self.storages)
+        if convention.strides == "scattered":  # a module lays out its parameters itself
+            own = replace(convention, strides="given")
+            each = [own if is_parameter else convention for is_parameter in self.is_parameter]
+        arrays = map(Convention.array, each, self.layout.arrays(x), self.storages, self.owners)
+        is_tracked = convention.tracking != "none"
+        return [*(map(convention.adapter.tracked, arrays) if is_tracked else arrays)]
 
     def nest(self, arrays: list[Array], convention: Convention) -> Any:
         """Return arrays in the structure of x."""
@@ -138,8 +145,9 @@ class Arguments:
             self._takes_xp[id(function)] = takes_xp(function)
         keywords = {"xp": convention.adapter.xp} if self._takes_xp[id(function)] else {}
         if function is self.f and self.module.modules:
-            function = self.module.build(remaining, convention)
-        elif inspect.isclass(function) and adapter_of(function).name == "torch":
+            module = self.module.build(remaining, convention)
+            function = getattr(module, function.__name__) if self._is_method else module
+        elif inspect.isclass(function) and is_autograd_function(function):
             function = function.apply
         return guarded(function, *values, **keywords)
 
@@ -163,34 +171,35 @@ class Arguments:
         return [leaf for each, item in zip(wanted, like, strict=True) for leaf in each.pick(item)]
 
 
-def _choose_varying(inputs: list[Argument], unpacked: bool, is_autodiff: bool) -> None:
+def _choose_varying(inputs: list[Argument], request: Request) -> None:
     """Decide which leaves of x are differentiated."""
     floating = {argument: _trainable(argument) for argument in inputs}
-    loose = [leaf for a, pairs in floating.items() if not a.modules for _, leaf in pairs]
     # As in PyTorch itself: once some inputs ask for a gradient, the others are constants.
-    by_request = is_autodiff and any(adapter_of(leaf).is_tracked(leaf) for leaf in loose)
+    is_opt_in = not request.derivatives and any(
+        _is_tracked(leaf) for a in inputs if not a.modules for _, leaf in floating[a]
+    )
     has_framework = any(is_framework_array(leaf) for a in inputs for leaf in a.leaves)
     has_floating = any(floating.values())
 
+    def number_varies(argument: Argument, leaf: Any) -> bool:
+        """Plain numbers, and NumPy's integers, may be a point or may be settings and labels."""
+        if argument.modules or is_opt_in or request.fixes_numbers:
+            return False
+        if not request.unpacked:
+            return True
+        is_fraction = np.asarray(leaf).dtype.kind in "fc" and len(argument.leaves) == 1
+        return not has_framework and (is_fraction or not has_floating)
+
     for argument in inputs:
-        chosen = {
-            i
-            for i, leaf in floating[argument]
-            if not by_request or argument.modules or adapter_of(leaf).is_tracked(leaf)
-        }
-        for i, leaf in enumerate(argument.leaves):
-            if is_floating(leaf) or is_framework_array(leaf) or not _is_numeric(leaf):
-                continue
-            if not unpacked:  # a point that was typed as whole numbers is a point all the same
-                varies = not argument.modules and not by_request
-            elif has_floating:  # beside arrays, a number is a setting, unless NumPy's code says not
-                is_whole = np.asarray(leaf).dtype.kind in "biu"
-                varies = not has_framework and not is_whole and len(argument.leaves) == 1
-            else:
-                varies = not has_framework
-            if varies:
-                chosen.add(i)
-        argument.varying = sorted(chosen)
+        takes_all = argument.modules or not is_opt_in
+        arrays = [i for i, leaf in floating[argument] if takes_all or _is_tracked(leaf)]
+        leaves = enumerate(argument.leaves)
+        numbers = [i for i, leaf in leaves if _is_numbers(leaf) and number_varies(argument, leaf)]
+        argument.varying = sorted(arrays + numbers)
+
+
+def _is_tracked(leaf: Array) -> bool:
+    return adapter_of(leaf).is_tracked(leaf)
 
 
 def _trainable(argument: Argument) -> list[tuple[int, Array]]:
@@ -199,7 +208,9 @@ def _trainable(argument: Argument) -> list[tuple[int, Array]]:
     return [(i, leaf) for i, leaf in pairs if is_floating(leaf) and id(leaf) not in frozen]
 
 
-def _is_numeric(leaf: Any) -> bool:
+def _is_numbers(leaf: Any) -> bool:
+    if is_floating(leaf) or is_framework_array(leaf):
+        return False
     is_data = isinstance(leaf, Number | list | tuple | range) or hasattr(leaf, "__array__")
     return is_data and not isinstance(leaf, bool) and np.asarray(leaf).dtype.kind in "biufc"
 

@@ -97,13 +97,13 @@ class RealLayout(Layout):
 
     def __init__(self, names: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         self.is_complex = [array.dtype.kind == "c" for array in arrays]
-        parts: dict[str, np.ndarray] = {}
-        for name, array, is_complex in zip(names, arrays, self.is_complex, strict=True):
-            for part in [f"{name}.real", f"{name}.imag"] if is_complex else [name]:
-                while part in parts:
+        self.array_of: dict[str, int] = {}  # the array that each part belongs to
+        for i, name in enumerate(names):
+            for part in [f"{name}.real", f"{name}.imag"] if self.is_complex[i] else [name]:
+                while part in self.array_of:
                     part += "′"
-                parts[part] = array
-        super().__init__(parts)
+                self.array_of[part] = i
+        super().__init__({part: arrays[i] for part, i in self.array_of.items()})
         self.names, self.shapes = list(names), [array.shape for array in arrays]
 
     def arrays(self, flat: np.ndarray) -> list[np.ndarray]:
@@ -141,6 +141,7 @@ class Outputs:
         # As in PyTorch itself: beside outputs that carry a gradient, the others are left out.
         tracked = [i for i in self._kept if adapter_of(leaves[i]).is_tracked(leaves[i])]
         untracked = [i for i in self._kept if tracked_only and tracked and i not in tracked]
+        self.is_tracked = bool(tracked)
         self.left_out = [self._structure.parts[i].name for i in untracked]
         self._kept = [i for i in self._kept if i not in untracked]
         names = [self._structure.parts[i].name for i in self._kept]

@@ -8,7 +8,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from time import perf_counter
+from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,13 @@ class FlatOperation:
         self.outputs = Outputs(
             self._value_of(result),
             floating_only=self.pulls_back,
-            tracked_only=self.kind == "autodiff",
+            tracked_only=self.kind == "autodiff" and not request.is_backward,
         )
         self.first_outputs = self.outputs.flatten(self._value_of(result))
+        self._first_leaves = self.outputs.leaves(self._value_of(result))
         self.may_be_pair = self.kind == "autodiff" and _fits_pair(result, self.arguments)
         self.runs_as_given = True
-        self.seconds = 0.0  # that the last call of f took
+        self.seconds = 0.0  # of processor time, that the last call of f took
         self.jump = 0.0  # that rounding is known to leave in f
 
         self.upstream = None
@@ -116,7 +117,7 @@ class FlatOperation:
         if adapter.name == "numpy":
             raise InputError(
                 "There is no derivative to check. Pass one as grad (--grad on the command line), "
-                "or grad=True if f returns (value, gradient), or write f in PyTorch or JAX."
+                "or grad=True if f returns (value, gradient), or give x as PyTorch or JAX arrays."
             )
         if adapter is not self.reference.adapter:
             self.reference = replace(self.reference, adapter=adapter, tracking="leaf")
@@ -145,9 +146,9 @@ class FlatOperation:
     def outputs_at(self, x: np.ndarray, convention: Convention | None = None) -> np.ndarray | None:
         """Return every output of f, or None if f fails there or changes its shape."""
         try:
-            began = perf_counter()
+            began = thread_time()
             result = self.call(self.request.f, x, convention or self.reference)
-            self.seconds = perf_counter() - began
+            self.seconds = thread_time() - began
             return self.outputs.flatten(self._value_of(result))
         except (CallFailed, InputError):  # raising is how many functions mark their domain's edge
             return None
@@ -166,7 +167,7 @@ class FlatOperation:
         if self.upstream is not None:  # the weighted sum may cancel, but its rounding does not
             noise = max(noise, eps / 2 * float(np.hypot.reduce(self.upstream * outputs, initial=0)))
         size, input_eps = len(self.weighted(outputs)), self.eps_in(self.reference)
-        return FlatFunction(evaluate, size, self.box, eps, input_eps, noise, self._is_built_in)
+        return FlatFunction(evaluate, size, self.box, eps, input_eps, noise, self.is_built_in)
 
     def with_upstream(self, upstream: np.ndarray) -> "FlatOperation":
         other = copy.copy(self)
@@ -185,12 +186,15 @@ class FlatOperation:
     @cached_property
     def own_rules(self) -> set[str]:
         """The modes for which f, or any operation in it, brings its own derivative."""
+        adapter, recorded = self.reference.adapter, self._first_leaves
+        if self.outputs.is_tracked:  # the first call has left its graph
+            return adapter.custom_rules(lambda _: recorded, [])
         try:
             return self.custom_rules(self.reference)
         except CallFailed:  # JAX cannot trace it, so we cannot tell
             return {"reverse"}
 
-    def _is_built_in(self) -> bool:
+    def is_built_in(self) -> bool:
         return self.kind == "autodiff" and not self.own_rules
 
     @property
@@ -219,7 +223,7 @@ def _kind(request: Request, result: Any, arguments: Arguments) -> str:
         in_numpy = is_pair and not is_framework_array(result[0])
         return "pair" if in_numpy and _fits_pair(result, arguments) else "autodiff"
     ((kind, function),) = request.derivatives.items()
-    if kind == "grad" and (function is True or function is request.f):
+    if kind == "grad" and (function is True or (function is request.f and is_pair)):
         kind = "pair"
     if kind == "pair" and not is_pair:
         raise InputError("With grad=True, f must return a pair: (value, gradient).")

@@ -1,6 +1,7 @@
 """What a function's signature says about its arguments."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 from ....backends.adapters import adapter_of
@@ -10,13 +11,16 @@ from ..request import Request
 
 def written_function(f: Any) -> Any:
     """Return the Python function that the user wrote: for a module or a Function, its forward."""
-    if adapter_of(f).name != "torch":
-        return f
-    return getattr(getattr(f, "__self__", f), "forward", f)
+    if is_autograd_function(f):
+        return getattr(f, "__self__", f).forward
+    return getattr(f, "forward", f) if adapter_of(f).name == "torch" else f
 
 
 def is_autograd_function(f: Any) -> bool:
-    return adapter_of(f).name == "torch" and inspect.isclass(getattr(f, "__self__", f))
+    owner = getattr(f, "__self__", f)
+    return (
+        adapter_of(f).name == "torch" and inspect.isclass(owner) and hasattr(owner, "setup_context")
+    )
 
 
 def signature_of(f: Any) -> inspect.Signature | None:
@@ -56,11 +60,12 @@ def positional_names(f: Any, start: int, count: int, *, spread: bool) -> list[st
     return [*named, *numbered][start : start + count]
 
 
-def unpackings(request: Request) -> list[bool]:
-    """Say whether to try x whole (False), unpacked (True) or both, in that order."""
-    x, signature = request.x, signature_of(request.f)
+def forms_of_x(request: Request) -> list[Request]:
+    """List the ways to pass x that f's signature allows: whole, and then unpacked."""
+    x = request.x
     if not (isinstance(x, tuple) or (isinstance(x, list) and is_container(x))):
-        return [False]
+        return [request]
+    signature = signature_of(request.f)
 
     def binds(count: int) -> bool:
         try:
@@ -70,4 +75,9 @@ def unpackings(request: Request) -> list[bool]:
 
     # An autograd.Function would take a tuple of tensors, but would track none of them.
     whole = binds(1) and not (is_autograd_function(request.f) and is_container(x))
-    return ([False] * whole + [True] * binds(len(x))) or [is_autograd_function(request.f)]
+    forms = [request] if whole or not (binds(len(x)) or is_autograd_function(request.f)) else []
+    if binds(len(x)) or not forms:
+        forms.append(replace(request, unpacked=True))
+        if any(isinstance(item, float) for item in x):  # such as an eps, which gets no gradient
+            forms.append(replace(request, unpacked=True, fixes_numbers=True))
+    return forms

@@ -35,6 +35,10 @@ def measure(line: LineFunction, claim: Claim) -> Measured:
     change = np.fmax(*sequences[0].changes(sequences[0].first_step))
     too_short = change < 100 * line.f.rounding(line.value)
     sequence = sequences[-1 if too_short[outputs].all() else 0]
+    if (longer := _second_step(sequence, claim)) > sequence.first_step:
+        found = found.where(found.known, _confirming(sequence, claim, longer))
+        if not len(outputs := np.flatnonzero(~found.known)):
+            return found
     sequence.keep_only(outputs)
     return found.updated(outputs, _with_error_bar(sequence, claim[outputs]))
 
@@ -78,7 +82,7 @@ def _second_step(sequence: StepSequence, claim: Claim) -> float:
     """Return a longer step if rounding explains why the first did not confirm, else a shorter."""
     h = sequence.first_step
     rounding = sequence.line.f.rounding(sequence.centre) / h
-    is_noise = ~(np.abs(sequence.central(h) - claim.value) > 10 * rounding)
+    is_noise = ~(np.abs(sequence.central(h) - claim.value) > 1000 * rounding)
     return sequence.step(2 if is_noise.all() else -2)
 
 

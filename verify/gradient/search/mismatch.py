@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....core.layout import Part
 from ...diagnosis import Diagnosis, diagnose
 from ..calling.operation import FlatOperation
 from ..result import Suspect
@@ -18,19 +19,21 @@ def label(operation: FlatOperation, output: int, entry: int) -> tuple[str, tuple
     name, (part, index) = operation.entry_name(entry), operation.arguments.layout.locate(entry)
     outputs = operation.outputs.layout
     if operation.pulls_back or outputs.size == 1:
-        return _prefix(operation, part.place.start) + name, index
+        return _prefix(operation, part) + name, index
     return f"∂{outputs.entry_name(output)}/∂{name}", outputs.locate(output)[1] + index
 
 
-def _prefix(operation: FlatOperation, entry: int) -> str:
+def _prefix(operation: FlatOperation, part: Part) -> str:
     """An operation's backward returns dx and dw. A module's parameters keep their own names."""
     arguments = operation.arguments
     is_operation = arguments.unpacked or (
         operation.pulls_back and operation.outputs.layout.size > 1
     )
-    parameters = sum(np.prod(arguments.module.leaves[i].shape) for i in arguments.module.varying)
-    is_input = entry < len(operation.x) - parameters
-    return "d" if is_operation and is_input and not any(a.modules for a in arguments.inputs) else ""
+    return (
+        "d"
+        if is_operation and not arguments.is_parameter[arguments.layout.array_of[part.name]]
+        else ""
+    )
 
 
 def suspects(point: PointCheck) -> tuple[Suspect, ...]:
@@ -76,7 +79,7 @@ def diagnose_entries(
     """The tables are claimed, true, tolerance and x, each as (points, outputs, entries)."""
     points, m, n = tables[0].shape
     parts = operation.parts.parts
-    blocks = {_prefix(operation, p.place.start) + p.name: p.indices for p in parts if m == 1}
+    blocks = {_prefix(operation, p) + p.name: p.indices for p in parts if m == 1}
     if m > 1 and n == len(operation.x):
         blocks = {"the Jacobian": np.arange(m * n).reshape(m, n)}
 

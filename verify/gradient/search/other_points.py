@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..calling.derivatives import DerivativeFunction
+from ..calling.operation import FlatOperation
 from ..differences.line import rounded
 from .point import PointCheck
 
@@ -59,18 +60,28 @@ class FarPoint(NamedTuple):
 def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarPoint]:
     """Yield multiples of a generic point, as large as leaves f finite and quick."""
     operation, unit = near.operation, near.x / np.abs(near.x).max() if from_zero else near.x
-    # An iterative solver may take for ever on a problem that we have made stiff.
-    slow = max(0.05, 5 * operation.seconds)
-    for factor, fallback in SCALES:
-        for each in (factor, fallback):
-            x = _moved(near, each * unit - near.x)
+    usual = operation.seconds
+    for factors in SCALES:
+        for factor in factors:
+            x = _moved(near, factor * unit - near.x)
             outputs = operation.outputs_at(x)
-            is_slow = operation.seconds > slow
+            # An iterative solver may take for ever on a problem that we have made stiff.
+            if _is_slower(operation, x, max(0.01, 5 * usual)):
+                return
             if outputs is not None and np.isfinite(outputs).all():
-                yield FarPoint(each, x, outputs, near.claimed)
-                break
-        if each == fallback or is_slow:  # pyright: ignore[reportPossiblyUnboundVariable]
+                yield FarPoint(factor, x, outputs, near.claimed)
+                if factor == factors[0]:
+                    break
+                return
+        else:
             return
+
+
+def _is_slower(operation: FlatOperation, x: np.ndarray, seconds: float) -> bool:
+    """One slow call may be the garbage collector's doing, so it is timed again."""
+    if seconds < operation.seconds < 1:
+        operation.outputs_at(x)
+    return operation.seconds > seconds
 
 
 def with_even_outputs(here: PointCheck, near: PointCheck) -> PointCheck | None:

@@ -57,10 +57,10 @@ class PointCheck:
     def axes(self, entries: Iterable[int]) -> list[LineFunction]:
         return [LineFunction.axis(self.f, self.x, self.value, int(entry)) for entry in entries]
 
-    def random_line(self, size: np.ndarray) -> LineFunction:
-        """Move each entry by about its `size`, with a random sign."""
+    def random_line(self, size: np.ndarray, *, outward: bool = False) -> LineFunction:
+        """Move each entry by about its `size`. Outward, the terms of a penalty cannot cancel."""
         draws = self.operation.rng.uniform(-0.5, 0.5, len(size))
-        direction = size * (draws + np.copysign(0.5, draws))
+        direction = np.copysign(size * (0.5 + np.abs(draws)), self.x if outward else draws)
         direction = self.f.box.inward(self.x, 1e-3 * direction) / 1e-3  # room for steps to 1e-3
         return LineFunction(self.f, self.x, self.value, slice(0, len(size)), direction)
 

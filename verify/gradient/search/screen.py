@@ -19,7 +19,7 @@ from ..differences.steps import BOTH, LEFT, RIGHT, StepSequence
 from .agreement import LineCheck
 from .point import PointCheck
 
-SHARP = 1e-6  # an entry that is known to this share of itself needs no further direction
+SHARP = 1e-7  # an entry that is known to this share of itself needs no further direction
 SAMPLED = 6  # entries tried at random, to tell a widespread fault from a local one
 ENOUGH = 600  # calls, after which no search for a further wrong entry begins
 THOROUGH = 150  # calls that a full measurement of one wrong entry may take
@@ -28,16 +28,15 @@ SIDES = {0: BOTH, -1: LEFT, 1: RIGHT}
 
 def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
     """Return the first direction that is wrong, if any is. A glance settles for fewer digits."""
-    x, matrix = point.x, point.jacobian.matrix
+    x = point.x
     remaining, usual = point.movable, usual_sizes(x)
-    f_noise = (10 / point.f.eps ** (1 / 3) * point.f.rounding(point.value))[:, None]
     # Later directions suit entries in very different units, and entries close to zero.
     sizes = [usual, usual, np.abs(x), np.maximum(usual, 1)] if thorough else [usual] * 3
     is_sound = not thorough
     for size in sizes:
         if not (size * remaining).any():
             continue
-        line = point.random_line(size * remaining)
+        line = point.random_line(size * remaining, outward=not thorough)
         if faults := point.examine([line], measure_if_doubted if is_sound else measure):
             return faults
         if point.out_of_calls:
@@ -46,15 +45,25 @@ def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
         if len(point.checks) > 1 and is_sound and not last.measured.known.all():
             point.record([], keeping=point.checks[:-1])  # it needs room on both sides of x
             break
-        shares = 0 if matrix is None else np.abs(matrix * line.direction)
-        vague = (last.uncertainty[:, None] > SHARP * shares + f_noise).any(axis=0) | (size == 0)
-        if not thorough and vague[remaining].all():
-            break
+        if not thorough and not np.any(last.uncertainty < 1e-4 * last.claim.size):
+            break  # f is too rough here for a glance to see small entries
+        vague = _too_small_to_show(point, last) | (size == 0)
         if is_sound := is_sound or point.sees_an_entry:
             remaining = remaining & vague
             if not remaining.any():
                 break
     return _follow_autodiff(point)
+
+
+def _too_small_to_show(point: PointCheck, check: LineCheck) -> np.ndarray:
+    """Mark the entries that the others hid, and that f's noise alone would not hide."""
+    noise = 10 / point.f.eps ** (1 / 3) * point.f.rounding(point.value)
+    excess, matrix = (check.uncertainty - noise)[:, None], point.jacobian.matrix
+    if matrix is None:
+        return np.any(excess > 0) & point.movable
+    shares = np.abs(matrix * check.line.direction)
+    is_small = shares < 1e-2 * shares.max(axis=1, keepdims=True)
+    return (is_small & (excess > SHARP * shares)).any(axis=0)
 
 
 def usual_sizes(x: np.ndarray) -> np.ndarray:

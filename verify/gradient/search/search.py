@@ -7,12 +7,13 @@ from itertools import islice
 
 import numpy as np
 
+from ....core.support.constants import EPS
 from ...diagnosis import Diagnosis
 from ..calling.conventions import CallFailed, OutOfCalls
 from ..calling.derivatives import DerivativeFunction
 from ..calling.jacobian import MOST_ELEMENTS, Jacobian
 from ..differences.jumps import hidden_rounding
-from ..differences.measure import measure_roughly
+from ..differences.measure import measure, measure_roughly
 from ..result import GradientCheck, inconclusive, wrong
 from .agreement import digits_of
 from .coverage import Coverage
@@ -126,7 +127,6 @@ class Search:
 
     def _look_nearby(self) -> PointCheck | None:
         """Return the first point close to x that settles anything, or else the best."""
-        at_x = self.here.agreement
         is_sound = self._convincing(self.here)
         tried = []
         for near in neighbours(self.here):
@@ -136,7 +136,7 @@ class Search:
                 self._glance(near := near.anew(), thorough=True)
             if near.out_of_calls and not near.faults:
                 raise OutOfCalls
-            is_flat = at_x.zero.all() and near.agreement.zero.all() and len(tried) >= 1
+            is_flat = tried and self._is_flat(self.here) and self._is_flat(near)
             if near.faults or is_sound or self._convincing(near) or is_flat:
                 return near
             tried.append(near)
@@ -155,7 +155,10 @@ class Search:
                 return RANDOM
             point.claimed.require_linear(point.x)
         diagnosis = describe_mismatch([point, *islice(self._second_point(point), 1)])
-        if diagnosis.mistake == "subtle":  # a small term is easier to recognise where it is large
+        is_faint = all(
+            np.all(c.uncertainty < 5e-6 * c.claim.size, where=c.wrong) for c in point.faults
+        )
+        if is_faint and diagnosis.mistake == "subtle":  # easier to recognise where it is large
             with suppress(OutOfCalls):
                 far = [*filter(None, (each.begin() for each in larger_scales(point)))]
                 named = far and self._one_mistake_everywhere(far[-1], [point, *far[:-1]])
@@ -204,7 +207,7 @@ class Search:
                 "The derivative is too small to measure at x, so the digits come from nearby."
             )
             return self._correct(near)
-        if at_x.zero.all() and nearby and nearby.zero.all():
+        if near and self._is_flat(here) and self._is_flat(near):
             return self._flat()
 
         unmeasured = [check for check in here.checks if np.isinf(check.uncertainty).any()]
@@ -226,6 +229,13 @@ class Search:
             "Noise hides the answer: f or its gradient is too coarse here to compare two digits. "
             "Compute in float64, remove any large constant or rounding, or try another point."
         )
+
+    def _is_flat(self, point: PointCheck) -> bool:
+        """Autodiff of a constant, such as the correlation of two points, leaves rounding for 0."""
+        found = point.agreement
+        noise = 1e3 * EPS * max(np.abs(point.outputs).max(), 1)
+        is_noise = self.operation.kind == "autodiff" and found.size.max() < noise
+        return bool(found.zero.all() or (is_noise and found.uncertainty.max() < 1e4 * noise))
 
     def _flat(self) -> GradientCheck:
         """Both say zero. But a large f may only be too coarse to change."""
@@ -288,7 +298,10 @@ class Search:
             self.coverage.note(f"The fault shows where the entries of θ reach {_reach(first.x)}.")
             return self._wrong(first)
         others = [self.here, *(point for point in points if point is not first)]
-        if named := self._one_mistake_everywhere(first, others):
+        named = None
+        with suppress(OutOfCalls):
+            named = self._one_mistake_everywhere(first, others)
+        if named:
             self.coverage.note(
                 "The fault is too small to show at the point given. It shows where the entries "
                 f"reach {_reach(named[1].x)}, and the same mistake fits at every scale."
@@ -305,9 +318,10 @@ class Search:
         gradient = np.abs(far.jacobian.sample).max(axis=0)
         order = np.argsort(-np.nan_to_num(np.abs(far.x) / gradient), kind="stable")
         entries = order[far.movable[order]][: FEW_ENTRIES if self.can_visit_all else 4]
-        points = [point.anew() for point in (far, *others)]
+        between = PointCheck.at(far.claimed, self.here.x + (far.x - self.here.x) / 8)
+        points = [point.anew() for point in (far, *others, between) if point]
         for point in points:
-            point.examine(point.axes(entries), measure_roughly)
+            point.examine(point.axes(entries), measure if len(far.x) <= 8 else measure_roughly)
         telling = max(points, key=lambda point: len(point.faults))
         if not telling.faults or any(point.out_of_calls for point in points):
             return None

@@ -6,6 +6,7 @@ another way must give the same derivative, to within the rounding of their own d
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
@@ -63,10 +64,13 @@ def check_variants(
         deviation = compare_derivatives(here, variant.derivative)
         if not deviation.wrong.any():
             coverage.checked.append(f"with {variant.name}")
-        elif same_values(operation, here.x, here.outputs, variant.derivative.convention):
-            return _describe(here, variant, deviation)
-        else:
+        elif not same_values(operation, here.x, here.outputs, variant.derivative.convention):
             coverage.unchecked.append(f"{variant.name}, with which f itself fails or changes")
+        elif operation.is_built_in():  # nothing that the user wrote or gave is at fault
+            remark = f"With {variant.name}, a backward of PyTorch's own fails or disagrees."
+            result = replace(result, message=f"{result.message} {remark}")
+        else:
+            return _describe(here, variant, deviation)
     return result
 
 
@@ -100,11 +104,12 @@ def other_strides(given: DerivativeFunction) -> Iterator[Variant]:
     operation, convention = given.operation, given.convention
     if convention.adapter.name != "torch" or not operation.pulls_back:
         return
-    if any(np.prod(shape) > 1 for shape in operation.arguments.layout.shapes):
+    shapes = zip(operation.arguments.layout.shapes, operation.arguments.is_parameter, strict=True)
+    if any(prod(shape) > 1 and not is_parameter for shape, is_parameter in shapes):
         strided = replace(given, convention=replace(convention, strides="scattered"))
         yield Variant("strided inputs", "contiguous inputs", strided, "strides")
     outputs = operation.outputs.layout
-    if operation.upstream is not None and any(np.prod(shape) > 1 for shape in outputs.shapes):
+    if operation.upstream is not None and any(prod(shape) > 1 for shape in outputs.shapes):
         strided = replace(given, upstream_strides="scattered")
         yield Variant("a strided upstream gradient", "a contiguous one", strided, "strides")
         even = [
