@@ -26,3 +26,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_excerpts_are_the_real_code():
+    """Each follows a link to its file."""
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    excerpts = re.findall(r"\]\(([^)]+\.py)\)[^\n]*\n\n```py\n(.*?)\n```", text, re.S)
+    assert len(excerpts) == text.count("```py\n") == 5
+    for file, excerpt in excerpts:
+        source = (ROOT / file).read_text(encoding="utf-8")
+        assert excerpt in re.sub(r"^ +", "", source, flags=re.M)

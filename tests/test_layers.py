@@ -21,6 +21,8 @@ def imports(file, root):
 @pytest.mark.parametrize("folder", ORDER)
 def test_imports_point_one_way(root, folder):
     forbidden = {"trigrad", *ORDER[ORDER.index(folder) + 1 :]}
+    if folder == "backends":
+        forbidden.add("tables")
     if folder in ("core", "tables"):
         forbidden |= {"torch", "jax"}
     files = [file for file in (root / folder).rglob("*.py") if "suites" not in file.parts]
