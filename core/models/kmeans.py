@@ -55,13 +55,15 @@ class KMeans(Model):
     def start(self, size: int, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++: draw a few far-off rows, and keep the one that helps most."""
         centers = [X[rng.integers(len(X))]]
-        distance = ((X - centers[0]) ** 2).sum(axis=1)
+        offsets = X - centers[0]
+        distance = squares = (offsets**2).sum(axis=1)
         while len(centers) < self.k:
             chance = distance / distance.sum() if distance.any() else None
-            drawn = X[rng.choice(len(X), size=2 + int(np.log(self.k)), p=chance)]
-            options = [np.minimum(distance, ((X - row) ** 2).sum(axis=1)) for row in drawn]
-            best = np.argmin(np.sum(options, axis=1))
-            centers.append(drawn[best])
+            drawn = rng.choice(len(X), size=2 + int(np.log(self.k)), p=chance)
+            to_drawn = squares[drawn, None] - 2 * offsets[drawn] @ offsets.T + squares
+            options = np.minimum(distance, np.maximum(to_drawn, 0))
+            best = options.sum(axis=1).argmin()
+            centers.append(X[drawn[best]])
             distance = options[best]
         return np.ravel(centers)
 
