@@ -67,7 +67,9 @@ def fit(
     runner = Runner(
         backend or ("numpy" if objective.gradient else first_autodiff(objective).name), mode
     )
-    runner.set_up(problem.with_best_start(), warm_up=timed)
+    problem = problem.with_best_start()
+    condensed = problem.condensed() if steps is None else None
+    runner.set_up(condensed.problem if condensed else problem, warm_up=timed)
     require_faithful(runner.trainer)
     run = runner.descend(progress)
     if run.outcome != "diverged":
@@ -75,8 +77,13 @@ def fit(
         if is_plain(options.first_optimizer) and run.outcome != "interrupted":
             require_stateless_run(runner.trainer, run.records[0].lr)
     is_timed = timed and run.outcome != "interrupted"
+    if condensed:
+        run = run.expanded(condensed.expand, thin=not record_every) if condensed.expand else run
+        runner.problem = problem
+        if is_timed:  # a speed is that of steps that read every row
+            runner.set_up(problem, warm_up=True)
     timing = runner.timing(run, with_speed=run.outcome != "diverged") if is_timed else None
-    del runner.trainer  # and its copy of the data, before the predictions need room
+    del runner.trainer  # and its copy of the data, before the predictions need memory
     result = runner.result(run)
     result.timing = timing
     if run.outcome == "interrupted":

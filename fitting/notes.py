@@ -40,8 +40,13 @@ def _ending(problem: Problem, run: Run) -> str | None:
             )
         case "saddle":
             return (
-                "θ is held on a saddle point or a maximum, as a symmetric start such as all zeros "
-                "can do. Start elsewhere, such as with --theta0 random."
+                "θ has stopped on a saddle point or a maximum, as it can from a symmetric start "
+                "such as all zeros. Start elsewhere, such as with --theta0 random."
+            )
+        case "plateau":
+            return (
+                "The loss is flat around θ, to within rounding, so its derivatives cannot show "
+                "whether this is a minimum. It may have none. Start where the loss still changes."
             )
         case "interrupted":
             return f"Interrupted. This is the result after {last.step:,} steps."

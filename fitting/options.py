@@ -16,7 +16,7 @@ from .scaling.scaling import SCALINGS
 
 @dataclass
 class Options:
-    optimizer: Any = None  # None is plain descent
+    optimizer: Any = None  # None is plain descent, to which a slow default fit adds momentum
     lr: float | None = None
     steps: int | None = None
     theta0: Any = None

@@ -99,7 +99,7 @@ def prepare(
         with blas_threads(1):
             moments = measure(X, options.threads or available_cores(), covariance=covariance)
             space = family.space(Measurements(model, X, targets, moments, options))
-    units = replace(space.units, polynomial=powers)
+    units = replace(space.units, polynomial=powers) if powers else space.units
     if targets is not None and (units.output_shift, units.output_scale) != (0, 1):
         targets = (targets - units.output_shift) / units.output_scale
     design = replace(raw, targets=targets, units=units)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from .options import Options
 if TYPE_CHECKING:
     from .result import Fit
 
+SMALL = 200_000  # multiplications in a step, up to which its cost hardly depends on them
+
 
 @dataclass(frozen=True)
 class ParameterTable:
@@ -25,6 +27,11 @@ class ParameterTable:
     names: list[str]  # of the rows
     values: np.ndarray
     footer: list[str] = field(default_factory=list)  # a last row of text, its name first
+
+
+class Condensed(NamedTuple):
+    problem: "Problem"
+    expand: Callable[[np.ndarray], np.ndarray] | None = None  # its θ to the original's, if unlike
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,7 @@ class Problem:
     settles: ClassVar[bool] = True  # θ comes to rest; otherwise stop when the loss levels off
     quadratic: ClassVar[bool] = False  # the Hessian is the same everywhere
     has_fixed_lr: ClassVar[bool] = False  # `safe_lr` is also the best learning rate
+    suits_momentum: ClassVar[bool] = False  # a default fit may add it
     has_scaling: ClassVar[bool] = False
 
     @cached_property
@@ -55,12 +63,16 @@ class Problem:
         """Return the problem as several backends can share it."""
         return self
 
+    def condensed(self) -> "Condensed | None":
+        """Return the same descent on less data, if there is one."""
+        return None
+
     def with_best_start(self) -> Self:
         return self
 
     # The learning rate.
 
-    @property
+    @cached_property
     def top_curvature(self) -> float | None:
         """λmax of the Hessian, or a bound on it that holds everywhere."""
         return None
@@ -75,14 +87,18 @@ class Problem:
         """Whether every entry of θ has been scaled to a curvature of about 1."""
         return False
 
+    def entry_scales(self, loss: float) -> np.ndarray | None:
+        """Return a factor for each entry's learning rate, suited to a θ that has this loss."""
+        return None
+
     # When to stop.
 
-    @property
+    @cached_property
     def cancelled_loss(self) -> float:
         """The size of any terms that cancel in the loss, whose rounding stays behind."""
         return 0.0
 
-    @property
+    @cached_property
     def is_resolvable(self) -> bool:
         """Whether the run's dtype can hold what varies in the data."""
         return True
@@ -100,7 +116,7 @@ class Problem:
         """Axes along which the curvatures are alike: a matrix, or a length for each entry."""
         return np.ones(len(self.start))
 
-    def without_symmetries(self, gradient: np.ndarray) -> np.ndarray:
+    def without_symmetries(self, gradient: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Take out of a gradient any direction that cannot change the loss."""
         return gradient
 
@@ -122,7 +138,7 @@ class Problem:
     def reported_loss(self, loss: np.ndarray) -> np.ndarray:
         return loss
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return self.objective.layout
 

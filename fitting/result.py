@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.support.cached import cached_property
 from ..core.support.display import Displayable
 from ..core.support.errors import InputError
 from ..core.support.timing import Timing
-from ..core.support.updates import describe_optimizer
+from ..core.support.updates import describe_optimizer, is_plain
 from .descent.run import Run
 from .notes import run_notes
 from .problem import Problem
@@ -43,6 +44,9 @@ class Fit(Displayable):
         self.theta: np.ndarray = theta[-1].copy()
         self.loss, self.steps, self.lr = float(self.history.loss[-1]), int(steps[-1]), float(lr[-1])
         self.optimizer = run.records[-1].optimizer
+        # The step from which a default fit used momentum, if it came to need it.
+        added = (a.step for a, b in pairwise(run.checkpoints) if not is_plain(b.optimizer))
+        self.momentum_from = None if problem.options.optimizer else next(added, None)
         self.notes = [*problem.notes(), *run_notes(problem, run)]
         self.metrics: dict[str, float] = {}
         self.timing: Timing | None = None
@@ -51,6 +55,12 @@ class Fit(Displayable):
     def status(self) -> Status:
         outcome = self.run.outcome
         return outcome if outcome in ("converged", "completed", "diverged") else "not_converged"
+
+    @property
+    def optimizer_name(self) -> str:
+        if self.momentum_from is None:
+            return describe_optimizer(self.optimizer)
+        return f"momentum added after step {self.momentum_from:,}"
 
     @cached_property
     def params(self) -> Nest:
@@ -87,7 +97,7 @@ class Fit(Displayable):
             "model": self.problem.objective.name,
             "dtype": self.theta.dtype.name,
             "target": None,
-            "optimizer": describe_optimizer(self.optimizer),
+            "optimizer": self.optimizer_name,
             **{name: getattr(self, name) for name in (*names, "classes", "rows_used", "metrics")},
             **{name: getattr(self, name) if usable else None for name in results},
             "notes": self.notes,

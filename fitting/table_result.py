@@ -102,7 +102,7 @@ class TableFit(Fit):
     def _predict_complete(self, rows: np.ndarray, probabilities: bool = False) -> np.ndarray:
         if self.status == "diverged":
             raise TrigradError(f"There is nothing to predict with. {self.notes[-1]}")
-        units, theta = self.problem.units, self.problem.model_theta(self.theta)
+        theta, units = self.problem.predictor(self.theta)
 
         def predict(part: np.ndarray) -> np.ndarray:
             features = units.polynomial.expand(part) if units.polynomial else part

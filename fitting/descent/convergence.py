@@ -1,19 +1,21 @@
 """Decide whether θ has converged.
 
-A cost that has stopped falling proves little: along a flat direction θ can still be far off. So we
+A loss that has stopped falling proves little: along a flat direction θ can still be far off. So we
 estimate θ's error as the Newton step H⁺g, without taking it, and measure that in the data's units.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from ...core.optimizers import Optimizer
 from ...core.support.nests import named_leaves
-from ...core.support.updates import advance, initial_state
+from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
 from ..families.linear import LeastSquaresProblem
 from ..problem import Problem
+from .hessian import Hessian, along, gradient_at, largest_ratio
+from .momentum import UNSCALED, scale_of
 from .run import Point
 
 
@@ -28,122 +30,85 @@ FAR = Distance(np.inf, np.inf)
 
 
 class ConvergenceTest:
-    def __init__(self, problem: Problem, trainer: Trainer) -> None:
-        self.problem, self.trainer = problem, trainer
+    def __init__(self, problem: Problem, trainer: Trainer, checkpoints: list[Point]) -> None:
+        self.problem, self.trainer, self.checkpoints = problem, trainer, checkpoints
         self.eps = float(np.finfo(trainer.dtype).eps)
         self.goal = max(1e-12, 16 * self.eps)
 
-    def is_exact(self, distance: Distance) -> bool:
-        """Further steps would gain nothing that matters."""
-        return distance.relative <= self.goal or distance.rounding <= 4
+    def shortfall(self, distance: Distance, rule: Optimizer) -> float:
+        """Return the factor by which the error must still shrink. At 1, steps gain nothing more."""
+        floor = 4 if is_plain(rule) else 32  # a rule with a memory adds up its rounding
+        return min(distance.relative / self.goal, distance.rounding / floor)
 
     def is_close(self, distance: Distance) -> bool:
         """Good enough to call converged, once the descent can do no better."""
         return distance.relative <= 3 * np.sqrt(self.eps) or distance.rounding <= 1024
 
-    def distance(self, theta: np.ndarray, loss: float, lr: float | None) -> Distance:
-        """`lr` is a learning rate at which plain descent is stable here, if one is known."""
-        problem, theta = self.problem, theta.astype(np.float64)
+    def distance(self, point: Point) -> Distance:
+        problem, theta = self.problem, point.theta.astype(np.float64)
         if (error := problem.known_error(theta)) is not None:
             return Distance(error, error / self.eps)
         if not problem.is_resolvable:
             return FAR
-        gradient = problem.without_symmetries(self._gradient(theta))
+        gradient = problem.without_symmetries(gradient_at(self.trainer, theta), theta)
         if not gradient.any():
             return Distance(0, 0)
-        force = self._apply(self._axes.T, gradient)
         if isinstance(problem, LeastSquaresProblem):  # its Hessian is the identity on these axes
-            step, size = force, float(np.sum((problem.units.root @ theta) ** 2))
+            axes, size = problem.even_axes, float(np.sum((problem.units.root @ theta) ** 2))
+            step = along(axes.T, gradient)
         else:
-            step, size = self._newton_step(theta, force, lr), self._size(theta)
-        if step is None or not np.isfinite(step).all():
-            return FAR
-        error = self._apply(self._axes, step)
+            hessian = self.hessian(theta)
+            axes = hessian.axes
+            step, is_positive = hessian.solve(along(axes.T, gradient))
+            if not (is_positive and np.isfinite(step).all()) or gradient[hessian.is_flat].any():
+                return FAR
+            size = hessian.quadratic_form(theta)
+            # An entry of a user's θ can be far off and yet do next to nothing to the loss.
+            is_off = np.abs(along(axes, step)) > 3 * np.sqrt(self.eps) * hessian.sizes
+            if problem.is_custom and is_off.any():
+                return FAR
+        error = along(axes, step)
+        effect = largest_ratio(abs(error @ gradient), size + 2 * abs(point.loss))
+        return Distance(self._relative(theta, error), np.sqrt(effect) / self.eps)
+
+    def hessian(self, theta: np.ndarray) -> Hessian:
+        axes, top = self.problem.even_axes, float(np.abs(theta).max())
+        if (scale := scale_of(self.checkpoints[-1].optimizer)) is not UNSCALED:
+            return Hessian(self.trainer, theta, np.sqrt(scale) * (axes != 0), np.sqrt(scale))
+        if axes.ndim == 2:
+            unit = np.repeat(np.linalg.norm(axes, axis=1), len(theta) // len(axes))
+            return Hessian(self.trainer, theta, axes, unit)
+        if not np.all(axes == 1) or self.problem.top_curvature:
+            return Hessian(self.trainer, theta, axes, np.where(axes > 0, axes, 1))
+        if not self.problem.is_custom:
+            top = top if self.problem.settles else max(top, 1.0)  # a network's data is scaled
+            return Hessian(self.trainer, theta, axes, axes * (top or 1.0))
+        # Nothing is known of a user's units, except the sizes that each entry has taken.
+        extent, start = self._extent(), self.checkpoints[0]
+        knows_size = start.theta.any() or self.checkpoints[-1].loss < start.loss
+        top = max(top, 1e-3 * extent.max()) if knows_size else 1.0
+        unit = np.where(extent > 1e4 * self.eps * top, np.minimum(extent, top), top)
+        hessian = Hessian(self.trainer, theta, axes, unit)
+        hessian.equilibrate()
+        return hessian
+
+    def _relative(self, theta: np.ndarray, error: np.ndarray) -> float:
+        if self.problem.is_custom:
+            # An optimum of 0 has no digits to get right: it is enough to be 0 beside the path.
+            may_be_zero = np.abs(theta) <= 8 * np.abs(error)
+            is_tiny = np.abs(theta) + np.abs(error) <= self.goal * self._extent()
+            error = np.where(may_be_zero & is_tiny, 0, error)
         now, best = (self._in_data_units(point) for point in (theta, theta - error))
-        relative = max(_ratio(np.abs(now - best), np.abs(best)), _ratio(_top(error), _top(theta)))
-        return Distance(
-            relative, np.sqrt(_ratio(abs(step @ force), size + 2 * abs(loss))) / self.eps
-        )
+        overall = largest_ratio(np.abs(error).max(), np.abs(theta).max())
+        return max(largest_ratio(np.abs(now - best), np.abs(best)), overall)
 
-    def is_saddle(self, point: Point) -> bool:
-        """A symmetric start, such as all zeros, can hold θ where it is flat but not lowest."""
-        trainer, theta, start = self.trainer, point.theta, self.trainer.initial_theta()
-        if not (self.problem.may_have_saddles and np.any(theta == start)):
-            return False
-        kick = np.random.default_rng(0).normal(0, 0.05 * (_top(theta) or 1.0), len(theta))
-        kicked = trainer.as_theta(theta + kick)
-        state = initial_state(point.optimizer, kicked)
-        freed, _ = advance(trainer, point.optimizer, kicked, state, point.lr, 200)
-        margin = np.sqrt(self.eps) * (abs(point.loss) + abs(trainer.loss(start)))
-        return bool(trainer.loss(freed) < point.loss - margin)
-
-    @property
-    def _axes(self) -> np.ndarray:
-        return self.problem.even_axes  # so that no curvature is lost beside another
-
-    def _apply(self, axes: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        if axes.ndim == 1:
-            return axes * vector
-        return (axes @ vector.reshape(axes.shape[1], -1)).ravel()
-
-    def _newton_step(
-        self, theta: np.ndarray, force: np.ndarray, lr: float | None
-    ) -> np.ndarray | None:
-        def hessian(vector: np.ndarray) -> np.ndarray:
-            return self._apply(self._axes.T, self._hessian(theta, self._apply(self._axes, vector)))
-
-        if lr and np.all(self._axes == 1):
-            typical = 1 / lr
-        else:
-            probe = np.random.default_rng(0).standard_normal(len(force))
-            typical = abs(probe @ hessian(probe)) / (probe @ probe)
-        # Damping keeps rounding noise along a flat direction from passing for a long way to go.
-        damping = max(1e-6, np.sqrt(self.eps)) * typical
-        return _conjugate_gradients(lambda vector: hessian(vector) + damping * vector, force)
-
-    def _size(self, theta: np.ndarray) -> float:
-        return abs(float(theta @ self._hessian(theta, theta))) if theta.any() else 0.0
-
-    def _hessian(self, theta: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        """Return H @ vector, by a central difference of the gradient."""
-        if self._axes.ndim == 2:
-            unit = np.repeat(np.linalg.norm(self._axes, axis=1), len(theta) // len(self._axes))
-        else:
-            unit = self._axes * (_top(theta) or 1.0 if np.all(self._axes == 1) else 1.0)
-        h = np.cbrt(self.eps) / (_ratio(np.abs(vector), np.abs(theta) + unit) or 1.0)
-        return (self._gradient(theta + h * vector) - self._gradient(theta - h * vector)) / (2 * h)
-
-    def _gradient(self, theta: np.ndarray) -> np.ndarray:
-        return np.array(self.trainer.gradient(self.trainer.as_theta(theta)), np.float64)
+    def _extent(self) -> np.ndarray:
+        """Return the largest size that each entry of θ has had."""
+        extent = np.zeros(self.trainer.size)
+        for point in self.checkpoints:
+            np.maximum(extent, np.abs(point.theta), out=extent)
+        return extent
 
     def _in_data_units(self, theta: np.ndarray) -> np.ndarray:
         parts = named_leaves(self.problem.params(theta), "")
         return np.concatenate([part for _, part in parts], axis=None)
-
-
-def _conjugate_gradients(
-    matrix: Callable[[np.ndarray], np.ndarray], b: np.ndarray
-) -> np.ndarray | None:
-    """Solve matrix(x) = b to about three digits. Return None if this is no minimum."""
-    x, residual, direction = np.zeros_like(b), b, b
-    for _ in range(min(2 * len(b) + 5, 200)):
-        if residual @ residual <= 1e-6 * (b @ b):
-            break
-        image = matrix(direction)
-        curvature = direction @ image
-        if not curvature > 0:
-            return None
-        length = residual @ residual / curvature
-        x, before, residual = x + length * direction, residual, residual - length * image
-        direction = residual + residual @ residual / (before @ before) * direction
-    return x
-
-
-def _top(vector: np.ndarray) -> float:
-    return float(np.abs(vector).max())
-
-
-def _ratio(part: np.ndarray | float, whole: np.ndarray | float) -> float:
-    """Return the largest part / whole, where 0 / 0 counts as 0."""
-    with np.errstate(all="ignore"):
-        return float(np.max(np.where(part == 0, 0.0, np.divide(part, whole))))

@@ -1,23 +1,24 @@
-"""Drive a trainer in growing chunks. Between them: record, test, report progress, hear Ctrl-C."""
+"""Drive a trainer in growing chunks. Between them: record, test, report progress, allow Ctrl-C."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
+from ...core.optimizers import Momentum
 from ...core.support.errors import InputError
 from ...core.support.updates import advance, is_plain
 from ...core.trainer import Trainer
-from ..problem import Problem
+from ..problem import SMALL, Problem
+from .chunk import Chunk, Gradients
 from .learning_rate import LearningRate
+from .momentum import is_contracting_fast, may_add_momentum, needs_restart, next_rule
 from .run import Outcome, Point, Run, first_point
 from .stopping import StoppingRules, step_cap
 
 Progress = Callable[[str, int, int | None], None]  # who, steps done, steps in all if known
 
-SMALL = 200_000  # work in a step up to which each of the first thousand steps is recorded
-LATENCY = 0.2  # seconds in one call of a trainer, at most: compiled code cannot hear Ctrl-C
+LATENCY = 0.2  # seconds in one call of a trainer, at most: compiled code cannot be interrupted
 
 
 class Descent:
@@ -34,13 +35,7 @@ class Descent:
 
     def lead(self) -> Run:
         """Run for the steps asked, or until there is a reason to stop."""
-        run = self._guarded(self._lead)
-        if run.outcome != "converged":
-            return run
-        end = run.records[-1]
-        with np.errstate(all="ignore"):
-            is_saddle = self.rules.test.is_saddle(end._replace(lr=min(end.lr, run.records[0].lr)))
-        return replace(run, outcome="saddle") if is_saddle else run
+        return self._guarded(self._lead)
 
     def follow(self, leader: Run) -> Run:
         """Take the steps that another backend took, at the same learning rates."""
@@ -73,33 +68,37 @@ class Descent:
         lr = LearningRate(self.problem, self.trainer, self.checkpoints[0])
         self.checkpoints[0] = self.records[0] = self.records[0]._replace(lr=lr.value)
         end = step_cap(self.problem) if self._total is None else self._total
-        restart = False
+        gradients, adds_momentum = Gradients(self.trainer), may_add_momentum(self.problem)
+        rule, restart = self.checkpoints[0].optimizer, False
         while (before := self.checkpoints[-1]).step < end:
-            start = before.going_on(lr.value, before.optimizer, restart)
-            after = self._advance(start, min(end, self._chunk_end(before.step)))
-            if lr.can_fall and self.rules.rose(before, after):
+            start = before.going_on(lr.value, rule, restart)
+            after = self._advance(start, min(end, self._chunk_end(start)))
+            chunk = Chunk(start, after, gradients)
+            can_restart = self.problem.options.lr is None and not (restart or is_plain(rule))
+            if (lr.can_fall or can_restart) and self.rules.rose(chunk):
                 self.records = [point for point in self.records if point.step <= before.step]
-                # Momentum that points uphill raises the loss at any learning rate: drop it first.
-                if restart or is_plain(before.optimizer):
-                    lr.halve()
-                restart = not is_plain(before.optimizer)
-                if lr.value < 1e-30 * self.checkpoints[0].lr:
-                    return "stuck"
+                restart = lr.retreat(can_restart=can_restart) or restart
+                if lr.is_exhausted:
+                    return self.rules.final_outcome("stuck")
                 continue
             if self.rules.blew_up(after):
                 return "diverged"
             self.checkpoints.append(after)
-            restart = False
-            if self._total is None and (outcome := self.rules.reason_to_stop(before, after)):
+            if self._total is None and (outcome := self.rules.reason_to_stop(chunk)):
                 return outcome
             if after.step < end:
-                lr.revise(before, after)
+                lr.revise(chunk)
+            if adds_momentum and not is_contracting_fast(self.checkpoints):
+                rule = next_rule(self.problem, chunk, lr.ceiling)
+            restart = needs_restart(after.optimizer, rule)
+            if restart:
+                lr.suit_added_momentum(chunk, rule)
         lowest = min(point.loss for point in self.checkpoints)
         if self.rules.is_unstable(before) and before.loss > lowest:
             return "diverged"
         if self._total is not None:
             return "completed"
-        return "converged" if self.rules.is_close(before) else "capped"
+        return self.rules.final_outcome("capped")
 
     def _follow(self, leader: Run) -> Outcome:
         self.checkpoints[0] = self.records[0] = self.records[0]._replace(lr=leader.records[0].lr)
@@ -112,10 +111,16 @@ class Descent:
             return "capped"
         return leader.outcome
 
-    def _chunk_end(self, step: int) -> int:
+    def _chunk_end(self, start: Point) -> int:
         """Chunks grow with the run and end on every power of two. Large data gets fewer."""
         halvings = 2 if self.is_small else 1 if self._total is None else 0
-        return step + 2 ** max(0, step.bit_length() - 1 - halvings)
+        power, rule = start.step.bit_length() - 1 - halvings, start.optimizer
+        if self._total is None and not is_plain(rule):
+            # A rule with a memory needs more frequent correction, but time to show its effect.
+            memory = 1 / (1 - rule.momentum) if isinstance(rule, Momentum) else 32
+            power = min(power, max(round(np.log2(2 * memory)), 3, power - 2))
+        length = 2 ** max(0, power)
+        return (start.step // length + 1) * length
 
     def _advance(self, point: Point, end: int) -> Point:
         """Step on to `end`, recording on the way. Stop early if the run blows up."""

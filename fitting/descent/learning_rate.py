@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from ...core.support.updates import advance, apply_update, is_plain
+from ...core.optimizers import Momentum, Optimizer
+from ...core.support.updates import apply_update, is_plain
 from ...core.trainer import Trainer
 from ..problem import Problem
+from .chunk import Chunk
+from .hessian import gradient_at
+from .momentum import scale_of
 from .run import Point
 
 
@@ -15,24 +19,29 @@ class LearningRate:
         self._trainer, options, theta = trainer, problem.options, start.theta
         self._direction = np.random.default_rng(0).standard_normal(len(theta))
         self._measured_at, self._chunks_since = theta, 0
-        self._may_hover, self._follows_curvature, self._unit = problem.is_custom, True, 1.0
+        self._may_oscillate, self._follows_curvature, self._unit = problem.is_custom, True, 1.0
+        self._scale = np.ones(1)
+        self._retreats = 0  # since the last chunk that was kept
         if options.lr is not None:
-            self.value, self._safe, self._grows = options.lr, options.lr, False
+            self.value = self.ceiling = self._safe = self._first = options.lr
+            self._grows = False
             return
         if problem.is_equilibrated:
-            self.value, self._ceiling, self._safe, self._grows = 0.5, 0.5, 0.0, False
+            self.value, self.ceiling, self._safe, self._grows = 0.5, 0.5, 0.0, False
         else:
             safe = problem.safe_lr
-            self._safe, self._ceiling = safe or 0.0, safe or self._measure(theta, iterations=8)
-            self.value = safe or (self._ceiling / 2 if self._ceiling < np.inf else 1.0)
+            self._safe = safe or 0.0
+            self.ceiling = safe or self._measure(theta, gradient_at(trainer, theta), iterations=8)
+            self.value = safe or (self.ceiling / 2 if self.ceiling < np.inf else 1.0)
             # Of a user's loss we know only the curvature at the start, which may be untypical.
             self._grows = problem.is_custom or (options.steps is None and not problem.has_fixed_lr)
         if not is_plain(start.optimizer):
             self._suit_rule(start, to_convergence=options.steps is None)
+        self._first = self.value
 
     def _suit_rule(self, start: Point, *, to_convergence: bool) -> None:
         """Make the rule's first step as long as that of plain descent."""
-        gradient = np.asarray(self._trainer.gradient(start.theta), np.float64)
+        gradient = gradient_at(self._trainer, start.theta)
         gradient = gradient if gradient.any() else np.ones_like(gradient)
         origin = np.zeros_like(gradient)
         single, double = (
@@ -41,58 +50,72 @@ class LearningRate:
         )
         if 0 < single < np.inf:
             self._unit = float(f"{np.linalg.norm(gradient) / single:.2g}")
-        self.value, self._ceiling, self._safe = (
-            self.value * self._unit,
-            self._ceiling * self._unit,
-            0.0,
-        )
+        self.value, self.ceiling = self.value * self._unit, self.ceiling * self._unit
+        self._safe, self._grows = 0.0, self._grows or to_convergence
         # A rule such as Adam ignores the gradient's size, so curvature sets it no limit.
         if not abs(double - 2 * single) < 1e-6 * single:
-            self._follows_curvature, self._may_hover = False, True
-            self._grows |= to_convergence
+            self._follows_curvature, self._may_oscillate = False, True
+
+    def suit_added_momentum(self, chunk: Chunk, rule: Optimizer) -> None:
+        """Measure afresh, for a rule that differs from the chunk's by more than its β."""
+        self._grows, self._scale = True, scale_of(rule)
+        self._follow_curvature(chunk, rule)
+        self.value = max(min(self.value, self.ceiling), self._safe)
 
     @property
     def can_fall(self) -> bool:
         return self.value > self._safe
 
-    def halve(self) -> None:
-        self.value = self._ceiling = max(self.value / 2, self._safe)
-        self._chunks_since = 0
+    @property
+    def is_exhausted(self) -> bool:
+        return self.value < 1e-30 * self._first
 
-    def revise(self, before: Point, after: Point) -> None:
+    def retreat(self, *, can_restart: bool) -> bool:
+        """Answer a rise in the loss. Return whether to restart the rule, in place of halving.
+
+        Momentum that points uphill raises the loss at any learning rate. But a restart also loses
+        what a rule such as Adam has learnt of the gradient's size, so there it comes last.
+        """
+        self._retreats += 1
+        if can_restart and (self._follows_curvature or self._retreats > 4):
+            return True
+        self._halve()
+        return False
+
+    def revise(self, chunk: Chunk) -> None:
         """Set the next chunk's learning rate, given the chunk that has just ended."""
+        self._retreats = 0
         if not self._grows:
             return
-        if self._may_hover and after.step - before.step >= 2 and self._hovers(before, after):
-            self.halve()
+        if self._may_oscillate and chunk.oscillates:
+            self._halve()
             return
         self._chunks_since += 1
-        theta = after.theta
+        theta = chunk.after.theta
         moved = np.linalg.norm(theta - self._measured_at) > 0.1 * np.linalg.norm(theta)
         if self._follows_curvature and (moved or self._chunks_since > 4):
-            self._ceiling = self._unit * self._measure(theta, iterations=2)
-        elif self._chunks_since > 4:
-            self._ceiling, self._chunks_since = 2 * self._ceiling, 0
-        self.value = max(min(2 * self.value, self._ceiling), self._safe)
+            self._follow_curvature(chunk, chunk.after.optimizer)
+        elif not self._follows_curvature and self._chunks_since > 1:
+            self.ceiling = 2 * self.value
+        self.value = max(min(2 * self.value, self.ceiling), self._safe)
 
-    def _hovers(self, before: Point, after: Point) -> bool:
-        """A whole chunk went no further than a step does: θ is hopping to and fro, as on a kink."""
-        theta = after.theta
-        moved, _ = advance(self._trainer, after.optimizer, theta, after.state, self.value, 1)
-        step = np.linalg.norm(moved - theta)
-        noise = 1000 * np.finfo(theta.dtype).eps * np.linalg.norm(theta)
-        return bool(step > noise and np.linalg.norm(theta - before.theta) < 1.5 * step)
+    def _follow_curvature(self, chunk: Chunk, rule: Optimizer) -> None:
+        theta, here = chunk.after.theta, chunk.gradients.at(chunk.after)
+        self.ceiling = self._unit * _stability(rule) * self._measure(theta, here, iterations=2)
 
-    def _measure(self, theta: np.ndarray, iterations: int) -> float:
+    def _halve(self) -> None:
+        self.value = self.ceiling = max(self.value / 2, self._safe)
+        self._chunks_since = 0
+
+    def _measure(self, theta: np.ndarray, here: np.ndarray, iterations: int) -> float:
         """Return about 1/λmax, by power iteration on differences of the gradient."""
-        trainer = self._trainer
+        trainer, root = self._trainer, np.sqrt(self._scale)
         self._measured_at, self._chunks_since = theta, 0
-        here = np.asarray(trainer.gradient(theta), np.float64)
         # A long step averages over any kink, whose curvature up close is infinite.
-        h, top = 1e-3 * (float(np.linalg.norm(theta)) or 1.0), 0.0
+        h, top = 1e-3 * (float(np.linalg.norm(theta / root)) or 1.0), 0.0
         for _ in range(iterations):
-            step = h * self._direction / np.linalg.norm(self._direction)
-            change = trainer.gradient(trainer.as_theta(theta + step)) - here
+            step = root * h * self._direction / np.linalg.norm(self._direction)
+            change = root * (gradient_at(trainer, theta + step) - here)
             top = float(np.linalg.norm(change)) / h
             if not np.isfinite(top):
                 h /= 1000
@@ -102,3 +125,10 @@ class LearningRate:
             return np.inf
         # Coarse steps, so that rounding cannot lead two backends to different learning rates.
         return float(2 ** (np.floor(2 * np.log2(1.3 / top)) / 2))
+
+
+def _stability(rule: Optimizer) -> float:
+    """Return about the largest stable learning rate of a rule, over that of plain descent."""
+    if isinstance(rule, Momentum) and not rule.nesterov:
+        return 1 + rule.momentum
+    return 1.0 if is_plain(rule) else 0.85

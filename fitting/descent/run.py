@@ -1,5 +1,6 @@
 """The record of one descent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ...core.layout import Nest
 from ...core.optimizers import Optimizer
-from ...core.support.updates import initial_state
+from ...core.support.updates import initial_state, is_plain
 from ...core.trainer import Trainer
 
 Outcome = Literal[
@@ -18,6 +19,7 @@ Outcome = Literal[
     "stuck",
     "level",
     "saddle",
+    "plateau",
     "separable",
     "interrupted",
 ]
@@ -51,6 +53,21 @@ class Run:
     outcome: Outcome
     records: list[Point]
     checkpoints: list[Point]  # the start and the end of every chunk
+
+    def expanded(self, expand: Callable[[np.ndarray], np.ndarray], *, thin: bool) -> "Run":
+        """Return the run in a larger θ. Thinned, it has steps 0, 1, 2, 4, 8, … and the last."""
+        last = self.records[-1]
+        kept = (p for p in self.records if not thin or p.step.bit_count() <= 1 or p is last)
+        records = [point._replace(theta=expand(point.theta), state=None) for point in kept]
+        # Of the checkpoints, a result needs only where the rule first changed, and the end.
+        plain = [point for point in self.checkpoints if is_plain(point.optimizer)][-1]
+        end = records[-1].going_on(last.lr, last.optimizer, restarted=True)
+        return Run(self.outcome, records, [plain._replace(theta=expand(plain.theta)), end])
+
+
+def pace(before: Point, after: Point) -> float:
+    """Return the largest move of any entry, per step."""
+    return float(np.abs(after.theta - before.theta).max()) / max(after.step - before.step, 1)
 
 
 def first_point(trainer: Trainer, optimizer: Optimizer) -> Point:

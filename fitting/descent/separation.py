@@ -3,10 +3,14 @@
 import numpy as np
 
 from ...core.models.softmax import cross_entropy, softmax
+from ...core.support.updates import is_plain
 from ..families.table import TableProblem
+from ..scaling.design import Design
 from ..spaces import design_whitener
+from .run import Point
 
-AFFORDABLE = 1e9  # rows × parameters², the cost of one Newton step
+MOST_PARAMETERS = 3000  # up to which a Hessian is formed
+NEWTON_STEPS = 25
 
 
 def separates_all(loss: float, rows: int) -> bool:
@@ -14,33 +18,60 @@ def separates_all(loss: float, rows: int) -> bool:
     return loss * rows < np.log(2) / 10
 
 
-def is_separable(problem: TableProblem) -> bool:
+def is_worth_testing(point: Point) -> bool:
+    """Wait until the descent has cost about as much as the test will."""
+    return point.step >= max(len(point.theta), 256 if is_plain(point.optimizer) else 96)
+
+
+def is_separable(problem: TableProblem, theta: np.ndarray) -> bool:
     """Take Newton steps on the side. Towards a finite optimum they shrink; otherwise they cannot.
 
     This also finds one class, or one category, that can be split off from the rest.
     """
-    assert problem.classes is not None
     design = problem.design.astype(np.float64)
-    free = len(problem.classes) - 1  # the first class's logit stays 0
-    if design.rows * (design.columns * free) ** 2 > AFFORDABLE:
+    assert problem.classes is not None and design.targets is not None
+    classes = len(problem.classes)
+    if design.columns * (classes - 1) > MOST_PARAMETERS:
         return False
-    assert design.targets is not None
-    X = design.whole()[0] @ design_whitener(problem.units, complete=False)
-    Y = design.targets == np.arange(free + 1)[:, None]
-    logits = np.zeros(Y.shape)
-    for _ in range(25):
-        P = softmax(logits.copy())[1:]
-        weighted = (P[:, :, None] * X).transpose(1, 0, 2).reshape(len(X), -1)
-        hessian = -weighted.T @ weighted
-        for block in np.split(np.arange(len(hessian)), free):
-            hessian[np.ix_(block, block)] += weighted[:, block].T @ X
-        hessian += 1e-14 * len(X) * np.eye(len(hessian))
-        step = np.linalg.solve(hessian, ((Y[1:] - P) @ X).ravel())
-        move = np.vstack([np.zeros(len(X)), step.reshape(free, -1) @ X.T])
-        if np.abs(move).max() < 0.5:
+    axes = design_whitener(problem.units, complete=False)
+    axes = axes[:, axes.any(axis=0)]
+
+    def logits_of(weights: np.ndarray) -> np.ndarray:
+        """Return a row for each class. With a column of weights too few, the first logit is 0."""
+        logits = np.hstack([weights.T @ X.T for X in design.pieces()])
+        return np.pad(logits, ((classes - len(logits), 0), (0, 0)))
+
+    Y = design.targets == np.arange(classes)[:, None]
+    logits = logits_of(theta.reshape(design.columns, -1).astype(np.float64))
+    # Rows that are classified beyond doubt would drop out of the Hessian, and hide a separation.
+    logits *= min(1, 20 / (np.median(np.ptp(logits, axis=0)) or 1))
+    for _ in range(NEWTON_STEPS):
+        move = logits_of(axes @ _newton_step(design, axes, softmax(logits)[1:], Y[1:]))
+        size = np.abs(move).max()
+        if size < 0.5:
             return False
+        if np.max(move - (move * Y).sum(axis=0)) < 1e-9 * size:
+            return True  # no row loses by going this way, however far
         before = cross_entropy(logits, Y, np)
         while cross_entropy(logits + move, Y, np) > before and np.abs(move).max() > 1e-3:
             move /= 2
         logits += move
+        if np.all(logits.argmax(axis=0) == design.targets):
+            return True
     return True
+
+
+def _newton_step(design: Design, axes: np.ndarray, P: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Return the step along the axes, with a column for each class of P and Y."""
+    free, width = len(P), axes.shape[1]
+    hessian, gradient = np.zeros((free * width, free * width)), np.zeros((free, width))
+    blocks, first = np.split(np.arange(len(hessian)), free), 0
+    for X in design.pieces():
+        rows, X = slice(first, first := first + len(X)), X @ axes
+        weighted = (P[:, rows].T[:, :, None] * X[:, None]).reshape(len(X), -1)
+        hessian -= weighted.T @ weighted
+        for block, diagonal in zip(blocks, np.split(weighted.T @ X, free), strict=True):
+            hessian[np.ix_(block, block)] += diagonal
+        gradient += (P[:, rows] - Y[:, rows]) @ X
+    hessian += 1e-14 * design.rows * np.eye(len(hessian))
+    return np.linalg.solve(hessian, -gradient.ravel()).reshape(free, width).T

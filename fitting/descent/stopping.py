@@ -1,14 +1,19 @@
 """When a descent should step back, give up or stop."""
 
+from typing import cast
+
 import numpy as np
 
-from ...core.support.updates import advance, is_plain
+from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
 from ..families.table import TableProblem
 from ..problem import Problem
-from .convergence import FAR, ConvergenceTest, Distance
-from .run import Outcome, Point
-from .separation import is_separable, separates_all
+from .chunk import Chunk
+from .convergence import FAR, ConvergenceTest
+from .minimum import false_minimum
+from .momentum import CHEAP
+from .run import Outcome, Point, pace
+from .separation import is_separable, is_worth_testing, separates_all
 
 
 def step_cap(problem: Problem) -> int:
@@ -20,20 +25,27 @@ class StoppingRules:
     def __init__(self, problem: Problem, trainer: Trainer, checkpoints: list[Point]) -> None:
         self.problem, self.trainer = problem, trainer
         self.checkpoints = checkpoints  # the descent adds to them
-        self.test = ConvergenceTest(problem, trainer)
-        self._distance = FAR
+        self.test = ConvergenceTest(problem, trainer, checkpoints)
+        self._distance, self._tested_at = FAR, 0  # by the last full test
+        self._next_test = np.inf  # the move in a chunk at which it should pass
         self._separable: bool | None = None
 
-    def rose(self, before: Point, after: Point) -> bool:
-        start = self.checkpoints[0].loss
-        size = max(abs(before.loss), abs(start)) + self.problem.cancelled_loss
-        slack = 64 * self.test.eps * size
-        if not self.problem.settles:  # a network's loss wobbles at a good learning rate
-            slack += before.loss / 4
-        if self.problem.is_custom:  # and a user's does, if it has a kink
-            slack += max(start - before.loss, 0) / 100
+    def rose(self, chunk: Chunk) -> bool:
+        before, after, start = chunk.before, chunk.after, self.checkpoints[0].loss
         if not after.is_finite:
             return True
+        size = max(abs(before.loss), abs(start)) + self.problem.cancelled_loss
+        rounding, slack = 64 * self.test.eps * size, 0.0
+        if not self.problem.settles:  # a network's loss wobbles at a good learning rate
+            slack += before.loss / 4
+        if self.problem.is_custom and is_plain(after.optimizer):  # as does a user's, at a kink
+            slack += max(start - before.loss, 0) / 100
+        elif self.problem.is_custom and chunk.steps > 4:
+            gradient, step = chunk.gradients.at(before), chunk.gradients.next_step(before)
+            slack += 2 * float(np.abs(gradient) @ np.abs(step))
+        if not is_plain(after.optimizer) and abs(after.loss - before.loss) <= rounding:
+            return chunk.exceeds_rounding(chunk.move) and chunk.loss_change > slack
+        slack += rounding
         if after.loss <= before.loss + slack:
             return False
         # A loss with cancellation in it is noisier than its size suggests: see how noisy.
@@ -57,44 +69,77 @@ class StoppingRules:
         return is_exact and point.lr * (self.problem.top_curvature or 0) > 2
 
     def is_close(self, point: Point) -> bool:
-        return self.test.is_close(self._distance_at(point))
+        return self.test.is_close(self.test.distance(point))
 
-    def _distance_at(self, point: Point) -> Distance:
-        # A learning rate that has been halved many times no longer says what the curvature is.
-        lr = max(point.lr, self.checkpoints[0].lr) if is_plain(point.optimizer) else None
-        return self.test.distance(point.theta, point.loss, lr)
+    def final_outcome(self, otherwise: Outcome) -> Outcome:
+        """Say how a run ends that can go no further."""
+        return self._at_rest() if self.is_close(self.checkpoints[-1]) else otherwise
 
-    def reason_to_stop(self, before: Point, after: Point) -> Outcome | None:
+    def reason_to_stop(self, chunk: Chunk) -> Outcome | None:
+        after = chunk.after
         if isinstance(self.problem, TableProblem) and self.problem.may_be_separable:
             if separates_all(after.loss, self.problem.design.rows):
                 return "separable"
-            if self._separable is None and after.step >= 256:
-                self._separable = is_separable(self.problem)
+            if self._separable is None and is_worth_testing(after):
+                self._separable = is_separable(self.problem, after.theta)
         if self._separable:
-            return "separable" if self._has_levelled(after) else None
-        if not self.problem.settles and self._has_levelled(after):
-            return "converged" if self.is_close(after) else "level"
-
-        # θ's error is at least its next step, so the full test can wait until steps are tiny.
-        pace = _pace(before, after)
-        is_slow = pace <= 10 * self.test.goal * np.abs(after.theta).max()
-        is_noise = after.loss >= before.loss and pace >= _pace(*self.checkpoints[-3:][:2]) / 2
-        if not (is_slow or is_noise):
+            return "separable" if self._has_levelled(after, self._separable_gain(after)) else None
+        if not self.problem.settles and after.step >= 1024 and self._has_levelled(after, 0):
+            return self.final_outcome("level")
+        if not self._is_test_due(chunk):
             return None
-        previous, self._distance = self._distance, self._distance_at(after)
-        moved, _ = advance(self.trainer, after.optimizer, after.theta, after.state, after.lr, 1)
-        is_still = np.array_equal(moved, after.theta)
+
+        previous, self._distance = self._distance, self.test.distance(after)
+        shortfall = self.test.shortfall(self._distance, after.optimizer)
+        move = float(np.abs(chunk.move).max())
+        if shortfall <= 1:
+            return self._at_rest()
+        is_still = not (chunk.gradients.next_step(after).any() or (move and after.state))
         stalled = is_still or self._distance.rounding >= previous.rounding / 1.5
-        if self.test.is_exact(self._distance) or (stalled and self.test.is_close(self._distance)):
-            return "converged"
+        if stalled and self.test.is_close(self._distance):
+            return self._at_rest()
+        self._tested_at, self._next_test = after.step, move / min(2 * shortfall, 1000)
         return "stuck" if is_still else None
 
-    def _has_levelled(self, point: Point) -> bool:
-        """In the second half of the run, a step gained under two millionths of the first loss."""
-        halfway = next(p for p in reversed(self.checkpoints) if p.step <= point.step // 2)
-        gain = halfway.loss - point.loss
-        return point.step >= 1024 and gain < 1e-6 * point.step * abs(self.checkpoints[0].loss)
+    def _is_test_due(self, chunk: Chunk) -> bool:
+        """The full test costs many gradients, so it waits until steps are tiny or mere noise."""
+        after, move = chunk.after, float(np.abs(chunk.move).max())
+        size = float(np.abs(after.theta).max())
+        if self.problem.is_custom:  # the optimum may be 0
+            size = max(size, 1e-3 * float(np.abs(self.checkpoints[0].theta).max()))
+        if is_plain(after.optimizer):  # θ's error is at least its next step
+            is_slow = move / chunk.steps <= 10 * self.test.goal * size
+        else:  # and here about its move in a chunk
+            is_slow = move <= min(self.test.goal * size / 10, self._next_test)
+        recent = self._eighth_before(after)
+        earlier = self._eighth_before(recent)
+        is_noise = after.loss >= recent.loss and pace(recent, after) >= pace(earlier, recent) / 2
+        return is_slow or (is_noise and self._tested_at <= recent.step)
 
+    def _at_rest(self) -> Outcome:
+        """The gradient has vanished. That is convergence, unless θ is at no minimum."""
+        problem, end = self.problem, self.checkpoints[-1]
+        # A rule such as Adam can outrun the usual test, to where the gradient is lost in rounding.
+        is_untested = self._separable is None and problem.options.optimizer is not None
+        may_separate = is_untested and problem.may_be_separable
+        if may_separate and is_separable(cast(TableProblem, problem), end.theta):
+            return "separable"
+        if not problem.may_have_saddles:
+            return "converged"
+        hessian = self.test.hessian(end.theta.astype(np.float64))
+        return false_minimum(hessian, self.checkpoints[0], end) or "converged"
 
-def _pace(before: Point, after: Point) -> float:
-    return float(np.abs(after.theta - before.theta).max()) / (after.step - before.step)
+    def _has_levelled(self, point: Point, fraction: float) -> bool:
+        """The run's second half gained under this fraction of the first loss, or 2e-6 a step."""
+        gain = self._last_by(point.step // 2).loss - point.loss
+        return gain < max(1e-6 * point.step, fraction) * abs(self.checkpoints[0].loss)
+
+    def _separable_gain(self, point: Point) -> float:
+        """With no optimum to reach, a long run must gain more to be worth going on with."""
+        return 1e-3 if point.step * self.problem.work < 2 * CHEAP else 2e-2
+
+    def _eighth_before(self, point: Point) -> Point:
+        return self._last_by(point.step * 7 // 8)
+
+    def _last_by(self, step: int) -> Point:
+        return next(point for point in reversed(self.checkpoints) if point.step <= step)

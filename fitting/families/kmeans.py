@@ -9,6 +9,7 @@ from ...backends.registry import build, find_backend
 from ...core.model import Model
 from ...core.models import KMeans
 from ...core.support.errors import InputError
+from ...core.trainer import Trainer
 from ..problem import ParameterTable
 from ..scaling.design import Design
 from ..scaling.scaling import Scaling
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
     from ..result import Fit
     from ..table_result import TableFit
 
-STARTS, TRIAL_STEPS = 20, 100
+STARTS = 20
+FEWEST_TRIAL_STEPS, MOST_TRIAL_STEPS = 6, 100
+TRIAL_WORK = 1e6  # rows × centres × steps for each start, within those limits
 
 
 class KMeansProblem(TableProblem):
+    suits_momentum = True
     output_name = "cluster"
 
     @classmethod
@@ -57,7 +61,7 @@ class KMeansProblem(TableProblem):
 
         numpy, threads = find_backend("numpy"), self.options.threads  # one start for all backends
         trainer = build(numpy, self.objective.on(sample), threads)
-        ends = [trainer.run(start, self.safe_lr, TRIAL_STEPS) for start in starts]
+        ends = [self._trial(trainer, sample, start) for start in starts]
         if sample is not design:
             del trainer, sample, pools  # before all the rows are copied
             trainer = build(numpy, self.objective, threads)
@@ -65,6 +69,14 @@ class KMeansProblem(TableProblem):
         # Starts that reach the same minimum differ only by rounding: take the first.
         best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
         return self._equilibrated(starts[best], ends[best])
+
+    def _trial(self, trainer: Trainer, sample: Design, start: np.ndarray) -> np.ndarray:
+        """Descend briefly. Where steps are costly, take fewer and longer ones."""
+        steps = int(TRIAL_WORK * sample.columns / (sample.rows * len(start)))
+        if steps >= MOST_TRIAL_STEPS:
+            return trainer.run(start, self.safe_lr, MOST_TRIAL_STEPS)
+        lr = 1 / self.curvatures(self.model, start, sample).max()
+        return trainer.run(start, lr, max(steps, FEWEST_TRIAL_STEPS))
 
     def _equilibrated(self, start: np.ndarray, end: np.ndarray) -> Self:
         """Under `auto`, speed up the centres that few rows pull on."""

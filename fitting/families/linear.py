@@ -1,12 +1,14 @@
 """Losses of z = Xθ. Their curvature is bounded by XᵀX, so whitening X makes them round."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.threads import blas_threads
-from ..scaling.scaling import standardised, whitened
+from ..scaling.scaling import standardised, unscaled, whitened
+from ..scaling.units import Units
 from ..spaces import LARGE, MOST_PRECONDITIONED, Measurements, Space, design_whitener
 from .table import TableProblem
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 class LinearProblem(TableProblem):
     needs_covariance = True
     centres_powers = True
+    suits_momentum = True
 
     @classmethod
     def auto_space(cls, data: Measurements) -> Space:
@@ -47,8 +50,10 @@ class LinearProblem(TableProblem):
         return None if penalty is None else penalty.reshape(self.design.columns, -1)[:, 0]
 
     @cached_property
-    def top_curvature(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
-        root, penalty = self.units.root * np.sqrt(self.curvature or 1), self.column_penalty
+    def top_curvature(self) -> float | None:
+        root, penalty = self.units.root[:, : self._rank], self.column_penalty
+        root = root * np.sqrt(self.curvature or 1)
+        penalty = None if penalty is None else penalty[: self._rank]
         if penalty is not None and len(root) >= root.shape[1]:
             root, extra = np.vstack([root, np.diag(np.sqrt(penalty))]), 0.0
         else:  # too wide to factor: add the two bounds
@@ -60,9 +65,34 @@ class LinearProblem(TableProblem):
             return float(np.linalg.eigvalsh(gram)[-1]) * size * size + extra or 1.0
 
     @cached_property
+    def _rank(self) -> int:
+        """The number of the design's columns, before any that whitening has left as zeros."""
+        rotation = self.units.scaling.rotation
+        return self.design.columns if rotation is None else rotation.shape[1] + self.units.intercept
+
+    def _column_curvatures(self, of_loss: float) -> np.ndarray:
+        """Return each weight's curvature, where the loss has this one in z."""
+        penalty = 0 if self.column_penalty is None else self.column_penalty
+        curvatures = of_loss * np.vecdot(self.units.root.T, self.units.root.T) + penalty
+        return np.repeat(curvatures, self.design.outputs)
+
+    @cached_property
     def even_axes(self) -> np.ndarray:
+        if self.scale == "whiten" and self.options.scale == "auto":  # no cross terms are left
+            curvatures = self._column_curvatures(self.curvature or 1)
+            return np.where(curvatures > 0, curvatures, np.inf) ** -0.5
         ridge = self.column_penalty if self.design.columns <= MOST_PRECONDITIONED else None
         return design_whitener(self.units, complete=False, ridge=ridge)
+
+    def predictor(self, theta: np.ndarray) -> tuple[np.ndarray, Units]:
+        """Whitening the weights once costs less than whitening every row."""
+        theta, units = super().predictor(theta)
+        if units.scaling.rotation is None or not self.model.is_built_in:
+            return theta, units
+        intercept, weights = np.split(theta.reshape(units.columns, -1), [int(units.intercept)])
+        theta = np.vstack([intercept, units.scaling.unscale_weights(weights)]).ravel()
+        centring = replace(unscaled(len(weights)), shift=units.scaling.shift)
+        return theta, replace(units, scaling=centring)
 
     def notes(self) -> list[str]:
         if self.options.l2 or self._has_full_rank():
@@ -108,6 +138,15 @@ class LogisticProblem(LinearProblem):
         # steps where it is not so, which only small data can spare.
         return super().ridge(data) * (128 if data.X.size <= LARGE else 8)
 
+    def entry_scales(self, loss: float) -> np.ndarray | None:
+        """A row's curvature p(1 − p) falls with its loss, but the penalty's stays as it is."""
+        if self.column_penalty is None or self.even_axes.ndim == 2:
+            return None
+        curvatures = self._column_curvatures(loss / self.design.outputs)
+        bound = self._column_curvatures(self.curvature or 1)
+        scales = 1 / np.where(curvatures > 0, curvatures, curvatures.max())
+        return scales / (scales * bound).max() * bound.max()
+
     @property
     def may_be_separable(self) -> bool:
         return not self.options.l2
@@ -119,10 +158,14 @@ class LogisticProblem(LinearProblem):
 class SoftmaxProblem(LogisticProblem):
     curvature = 1 / 2
 
-    def without_symmetries(self, gradient: np.ndarray) -> np.ndarray:
-        """Raising every class's logit alike changes nothing, so a derivative that way is noise."""
+    def without_symmetries(self, gradient: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Raising every class's logit alike changes only the penalty, which wants a mean of 0.
+
+        So a derivative that way is noise, unless a penalised row's mean is not 0.
+        """
         rows = gradient.reshape(self.design.columns, -1).copy()
-        free = slice(None) if self.column_penalty is None else self.column_penalty == 0
+        free = np.abs(theta.reshape(rows.shape).mean(axis=1)) <= 1e-13 * np.abs(theta).max()
+        free |= True if self.column_penalty is None else self.column_penalty == 0
         rows[free] -= rows[free].mean(axis=1, keepdims=True)
         return rows.ravel()
 

@@ -9,10 +9,13 @@ from ...core.layout import Layout
 from ...core.model import Model
 from ...core.models import PCA
 from ...core.support.cached import cached_property
+from ...core.support.constants import EPS
 from ...core.support.errors import InputError
-from ..problem import ParameterTable
+from ...core.support.table_objective import ModelLoss, TableObjective
+from ..problem import SMALL, Condensed, ParameterTable
 from ..scaling.design import Design
-from ..scaling.scaling import Scaling
+from ..scaling.moments import Moments
+from ..scaling.scaling import Scaling, unscaled
 from ..scaling.units import Units
 from ..spaces import MOST_PRECONDITIONED, Measurements, Space, design_whitener
 from .table import TableProblem
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 class PCAProblem(TableProblem):
     needs_covariance = True
+    suits_momentum = True
     always_centred = True  # components are directions about the mean
     column_name = output_name = "component"
 
@@ -43,7 +47,11 @@ class PCAProblem(TableProblem):
         units = data.units(scaling, output_scale=size)
         if columns > MOST_PRECONDITIONED:
             return Space(units, "centre")
-        return Space(units, "centre", preconditioner=design_whitener(units, complete=False))
+        if not _is_wide(units):
+            return Space(units, "centre", preconditioner=design_whitener(units, complete=False))
+        (sizes, axes), whitener = units.axes, np.zeros((columns, columns))
+        whitener[:, : len(axes)] = axes.T * _reciprocals(sizes)
+        return Space(units, "centre", preconditioner=whitener)
 
     @classmethod
     def curvatures(cls, model: Model, theta: np.ndarray, design: Design) -> np.ndarray:
@@ -53,8 +61,41 @@ class PCAProblem(TableProblem):
         return np.concatenate([np.ones(E.shape), np.broadcast_to(variance, E.shape)], axis=None)
 
     @cached_property
-    def cancelled_loss(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def cancelled_loss(self) -> float:
         return float(self.units.variance.sum())
+
+    def condensed(self) -> Condensed | None:
+        """The loss depends on X only through XᵀX/m, which the rows of its square root share."""
+        if self.work <= SMALL or not self.model.is_built_in:
+            return None
+        root, options = self.units.root, self.options
+        if self.design.rows > 1.2 * len(root):
+            return Condensed(self.on(self.design.of_scaled(root * np.sqrt(len(root)))))
+        is_default = options.scale == "auto" and options.theta0 is None and not options.optimizer
+        return self._in_span_of_rows() if is_default and _is_wide(self.units) else None
+
+    def _in_span_of_rows(self) -> Condensed:
+        """The start and every gradient are combinations of the rows, so r numbers describe each."""
+        (sizes, axes), model_loss = self.units.axes, self.objective.model_loss
+        moments = Moments(np.zeros(len(sizes)), sizes, np.diag(sizes))
+        units = Units(unscaled(len(sizes)), intercept=False, moments=moments)
+        design = replace(self.design, features=np.diag(sizes) * np.sqrt(len(sizes)), units=units)
+        first = self.layout.split(model_loss.model_theta(self.start, np))
+        offset = np.concatenate([axes @ part for part in first], axis=None)
+        scale = self.curvatures(self.model, offset, design) ** -0.5
+        whitener = np.diag(_reciprocals(sizes))
+        inner = ModelLoss(self.model, None, whitener, scale, offset, first[0].shape[1])
+
+        def expand(phi: np.ndarray) -> np.ndarray:
+            if model_loss.preconditioner is None:
+                parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
+            else:
+                E, D = phi.reshape(2, len(axes), -1)
+                parts = np.pad(E, ((0, axes.shape[1] - len(E)), (0, 0))), axes.T @ D
+            return np.concatenate(parts, axis=None).astype(phi.dtype)
+
+        objective = TableObjective(inner, design, np.zeros_like(offset))
+        return Condensed(replace(self, objective=objective, units=units), expand)
 
     def known_error(self, theta: np.ndarray) -> float:
         """Return the angle by which D misses the top components, or E fails to project on D."""
@@ -90,3 +131,12 @@ class PCAProblem(TableProblem):
 
     def chart(self, fit: "Fit") -> str:
         return "components"
+
+
+def _is_wide(units: Units) -> bool:
+    return len(units.root) < units.columns
+
+
+def _reciprocals(sizes: np.ndarray) -> np.ndarray:
+    """Return 1 / size, or 0 for a size that is mere rounding."""
+    return 1 / np.where(sizes > 16 * EPS * np.sqrt(len(sizes)) * sizes[0], sizes, np.inf)

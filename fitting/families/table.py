@@ -17,7 +17,7 @@ from ...tables.dataset import Dataset
 from ...tables.table import count
 from ..problem import ParameterTable, Problem
 from ..scaling.design import Design
-from ..scaling.scaling import SCALED, Scaling, named_scaling, unscaled
+from ..scaling.scaling import SCALED, Scaling, named_scaling
 from ..scaling.units import Units
 from ..spaces import Measurements, Space
 
@@ -90,7 +90,7 @@ class TableProblem(Problem):
         return replace(self, objective=self.objective.on(design))
 
     def factorise(self) -> None:
-        """Do now any work that needs room, since there is more before a trainer has copied X."""
+        """Do now any work that needs memory, since more is free before a trainer has copied X."""
 
     def with_fixed_design(self) -> Self:
         """Whiten once, here. A matrix product rounds differently in each backend's layout."""
@@ -98,8 +98,7 @@ class TableProblem(Problem):
             return self
         with blas_threads(self.options.threads or 1):
             X, _ = replace(self.design, targets=None).whole()
-        as_it_is = Units(unscaled(X.shape[1]), intercept=False)
-        return self.on(replace(self.design, features=X, units=as_it_is))
+        return self.on(self.design.of_scaled(X))
 
     def for_comparison(self, backends: int) -> Self:
         """Each backend holds the data, as do the reference and the whitened original."""
@@ -131,6 +130,10 @@ class TableProblem(Problem):
         """Return θ as the model's own methods take it."""
         theta = self.objective.model_loss.model_theta(theta.astype(np.float64), np)
         return self.reported_as.canonical(theta, self.layout, self.units)
+
+    def predictor(self, theta: np.ndarray) -> tuple[np.ndarray, Units]:
+        """Return the θ for the model's `predict`, and the units of the rows to give it."""
+        return self.model_theta(theta), self.units
 
     @property
     def reported_as(self) -> type["TableProblem"]:
@@ -233,6 +236,8 @@ def shapes_line(fit: "Fit") -> tuple[str, str]:
 
 def model_start(model: Model, design: Design, rng: np.random.Generator) -> np.ndarray:
     size = model.size(design.columns, design.outputs)
+    if getattr(model.start, "__func__", None) is Model.start:  # which needs no rows
+        return np.zeros(size)
     sample = replace(design.sample(max(SAMPLE_ROWS, size // design.columns)), targets=None)
     with blas_threads(1):
         start = model.start(size, sample.astype(np.float64).whole()[0], rng)

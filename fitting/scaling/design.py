@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...core.support.memory import aligned_empty
+from .scaling import unscaled
 from .units import Units
 
 
@@ -74,6 +75,10 @@ class Design:
     def sample(self, rows: int) -> Self:
         """Return at most `rows` rows, in order, and the same ones every time."""
         return self if self.rows <= rows else self.take(sample_of(self.rows, rows))
+
+    def of_scaled(self, X: np.ndarray) -> Self:
+        """Return a design whose rows are X, just as it is."""
+        return replace(self, features=X, units=Units(unscaled(X.shape[1]), intercept=False))
 
     def astype(self, dtype: DTypeLike) -> Self:
         return replace(self, dtype=np.dtype(dtype))

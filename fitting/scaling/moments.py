@@ -52,11 +52,17 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
     varies = sd * unit > 2 * EPS * np.abs(mean)  # less than that is rounding, not data
 
     root = _root_of_gram(products - np.outer(offset, offset), varies) if use_gram else None
-    if covariance and root is None:
+    if covariance and 1 < m <= n:
+        # Centred rows sum to 0. This reflection leaves m − 1 rows that have the same XᵀX.
+        (root,) = blocks([0], m)
+        root -= offset
+        root = root[1:] - root[0] / (1 + np.sqrt(m))
+        root /= np.sqrt(m)
+    elif covariance and root is None:
         centred = [(block - offset for block in shard) for shard in shards(4 * n)]
         factors = in_parallel(_stacked_triangle, centred)
         root = _stacked_triangle(iter(factors)) / np.sqrt(m)
-    return Moments(mean, sd * unit * varies, None if root is None else root * unit * varies)
+    return Moments(mean, sd * unit * varies, None if root is None else root * (unit * varies))
 
 
 def _sums(shards: list[Iterator[np.ndarray]], columns: int, gram: bool) -> np.ndarray:
@@ -102,3 +108,11 @@ def _stacked_triangle(blocks: Iterator[np.ndarray]) -> np.ndarray:
 def triangle(matrix: np.ndarray) -> np.ndarray:
     """Return R from the matrix's QR factorisation."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def principal_axes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the matrix's singular values, and its right singular vectors as rows."""
+    if len(matrix) >= matrix.shape[1]:
+        return np.linalg.svd(matrix, full_matrices=False)[1:]
+    axes, sizes, _ = np.linalg.svd(matrix.T, full_matrices=False)  # LAPACK prefers tall matrices
+    return sizes, axes.T

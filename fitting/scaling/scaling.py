@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
-from .moments import Moments, triangle
+from .moments import Moments, principal_axes, triangle
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 SCALED = {
@@ -29,6 +29,8 @@ class Scaling:
     def apply(self, X: np.ndarray, out: np.ndarray) -> None:
         if self.name == "none" and not self.shift.any():
             out[...] = X
+        elif self.name == "none":
+            np.subtract(X, self.shift, out=out)
         elif self.rotation is None:
             np.divide(X - self.shift, self.divisor, out=out)
         else:
@@ -42,14 +44,14 @@ class Scaling:
         replace(self, shift=np.zeros_like(self.shift)).apply(X, out)
         return out
 
-    def slopes(self, weights: np.ndarray) -> np.ndarray:
+    def unscale_weights(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on z, a row per column, into weights on x."""
         if self.rotation is None:
             return (weights.T / self.divisor).T
         return np.tensordot(self._matrix, weights[: self.rotation.shape[1]], 1)
 
     def l2_weights(self) -> np.ndarray:
-        """Return the squared length of the slopes that a unit weight on each z stands for."""
+        """Return the squared length of the weights on x that a unit weight on each z stands for."""
         if self.rotation is None:
             return self.divisor**-2.0
         lengths = (self._matrix**2).sum(axis=0)
@@ -108,10 +110,14 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     assert moments.root is not None
     root = moments.root if centre else np.vstack([moments.mean, moments.root])
     divisor = _or_size(moments.rms, moments)
+    if ridge and len(root) < root.shape[1]:  # the optimum is a combination of the rows
+        sizes, axes = principal_axes(root)
+        rotation = axes.T / np.hypot(sizes, np.sqrt(ridge)) * divisor[:, None]
+        return Scaling("whiten", moments.mean * centre, divisor, rotation)
     rotation = whitener(root / divisor)
     if ridge:
         columns, rank = rotation.shape
-        # The optimum has no slope along directions that the data cannot see.
+        # The optimum has no weight along directions that the data cannot see.
         whole = rank == columns
         seen = np.eye(rank) if whole else np.linalg.qr(root.T @ (root / divisor @ rotation)).Q
         curvature = np.vstack([root @ seen, np.sqrt(ridge) * np.eye(rank)])
@@ -135,7 +141,7 @@ def whitener(root: np.ndarray) -> np.ndarray:
             W = np.linalg.inv(R) * np.sign(R.diagonal())
             if np.linalg.norm(W) * noise < 1:
                 return W
-    _, sizes, directions = np.linalg.svd(root, full_matrices=False)
+    sizes, directions = principal_axes(root)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
 

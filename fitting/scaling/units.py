@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.support.cached import cached_property
-from .moments import Moments
+from .moments import Moments, principal_axes
 from .polynomial import Polynomial
 from .scaling import Scaling
 
@@ -33,11 +33,11 @@ class Units:
 
     def weights(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on the design's columns into weights on the data's."""
-        slopes = self.scaling.slopes(weights[int(self.intercept) :])
+        on_features = self.scaling.unscale_weights(weights[int(self.intercept) :])
         if not self.intercept:
-            return slopes
+            return on_features
         weights = np.concatenate(
-            [weights[:1] - np.tensordot(self.scaling.shift, slopes, 1), slopes]
+            [weights[:1] - np.tensordot(self.scaling.shift, on_features, 1), on_features]
         )
         return self.polynomial.uncentre(weights) if self.polynomial else weights
 
@@ -55,7 +55,7 @@ class Units:
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the design's spread along each principal axis, and the axes as rows."""
-        return np.linalg.svd(self.root, full_matrices=False)[1:]
+        return principal_axes(self.root)
 
     @property
     def variance(self) -> np.ndarray:

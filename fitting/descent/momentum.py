@@ -1,0 +1,92 @@
+"""Add momentum to a default fit, once plain descent has shown that it would be slow.
+
+Along a direction of curvature μ, a plain step removes a fraction αμ of the error. With momentum at
+β = (1 − √(αμ))², it removes √(αμ).
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...core.layout import Array, Nest
+from ...core.optimizers import Momentum, Optimizer
+from ...core.support.updates import is_plain
+from ..problem import Problem
+from .chunk import Chunk
+from .run import Point, pace
+
+# Few, and always the same objects, because JAX compiles its loop once for each.
+RULES = [Momentum(1 - 0.5**power) for power in range(1, 13)]
+
+FAST = 0.25  # the fraction of the error that a step removes, from which momentum gains little
+DECAY = 35  # an error must shrink by about e³⁵ to reach float64's rounding
+STEP_OVERHEAD = 100_000  # what any step costs, in multiplications
+CHEAP = 5e8  # multiplications that are not worth saving: about a tenth of a second
+UNSCALED = np.ones(1)
+
+
+@dataclass(frozen=True)
+class ScaledMomentum(Momentum):
+    """Momentum with a learning rate for each entry: the same as momentum on θ / √scale."""
+
+    scale: np.ndarray = field(default_factory=lambda: UNSCALED, repr=False, compare=False)
+
+    def update(
+        self, theta: Array, gradient: Array, state: Nest, lr: Array, *, xp: Any
+    ) -> tuple[Array, Nest]:
+        scale = xp.asarray(self.scale, dtype=theta.dtype)
+        return super().update(theta, scale * gradient, state, lr, xp=xp)
+
+
+def scale_of(rule: Optimizer) -> np.ndarray:
+    return rule.scale if isinstance(rule, ScaledMomentum) else UNSCALED
+
+
+def needs_restart(before: Optimizer, after: Optimizer) -> bool:
+    """A velocity carries over to another β, but to nothing else."""
+    return type(before) is not type(after) or scale_of(before) is not scale_of(after)
+
+
+def may_add_momentum(problem: Problem) -> bool:
+    options = problem.options
+    is_default = options.optimizer is None and options.lr is None and options.steps is None
+    return is_default and options.scale == "auto" and problem.suits_momentum
+
+
+def is_contracting_fast(checkpoints: list[Point]) -> bool:
+    """Whether plain descent is doing well, as far as can be seen without another gradient."""
+    if not is_plain(checkpoints[-1].optimizer):
+        return False
+    if checkpoints[-1].step <= 1 / FAST:
+        return True
+    first, second, third = checkpoints[-3:]
+    steps = (third.step - first.step) / 2
+    return pace(second, third) < (1 - FAST) ** steps * pace(first, second)
+
+
+def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
+    """Return the rule for the next chunk, where `lr` is the most that the curvature allows."""
+    rule, step = chunk.after.optimizer, chunk.after.step
+    if not chunk.exceeds_rounding(chunk.move):
+        return rule
+    scale = scale_of(rule)
+    # A run of t steps cannot have shown a contraction much slower than 1/t, or 1/t² with momentum.
+    slowest = 1 / step if is_plain(rule) else (1.5 / step) ** 2
+    contraction = max(lr * chunk.curvature(scale), slowest)
+    if is_plain(rule):
+        cost = DECAY / contraction * (problem.work + STEP_OVERHEAD)
+        if contraction > FAST or cost < CHEAP:
+            return rule
+    # β is 1 − 2^−power. Too much momentum costs less than too little, so lean towards more.
+    power = 0.3 - np.log2(1 - (1 - np.sqrt(min(contraction, 1))) ** 2)
+    if isinstance(rule, Momentum) and -1.2 < power - (now := -np.log2(1 - rule.momentum)) < 0.5:
+        power = now
+    chosen = RULES[int(np.clip(round(power), 1, len(RULES))) - 1]
+    wanted = problem.entry_scales(chunk.after.loss)
+    if wanted is not None and np.ptp(np.log(wanted / scale)) > np.log(4):
+        scale = wanted
+    if scale is UNSCALED:
+        return chosen
+    is_same = scale is scale_of(rule) and chosen.momentum == getattr(rule, "momentum", None)
+    return rule if is_same else ScaledMomentum(chosen.momentum, scale=scale)

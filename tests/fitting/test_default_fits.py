@@ -1,0 +1,112 @@
+"""A default fit adds momentum, or condenses its data, only where that pays, and stays exact."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import subspace_angles
+from sklearn import datasets
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import trigrad
+from trigrad.fitting.descent.momentum import ScaledMomentum
+from trigrad.tables.examples import example
+
+WINE = datasets.load_wine(return_X_y=True)
+WEAK_L2 = {"model": "softmax", "l2": 0.01}
+
+
+def test_the_built_in_examples_stay_plain_descent(model):
+    default, plain = (trigrad.fit(example(model), model=model, optimizer=o) for o in (None, "sgd"))
+    assert default.to_dict()["optimizer"] == "sgd"
+    assert np.array_equal(default.history.theta, plain.history.theta)
+
+
+def test_digits_with_a_weak_penalty():
+    X, y = datasets.load_digits(return_X_y=True)
+    fit = trigrad.fit(X, y, model="softmax", l2=1)
+    reference = LogisticRegression(C=1, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    assert (fit.status, fit.steps < 2500) == ("converged", True)
+    assert_allclose(fit.coefficients[1:], reference.coef_.T, atol=1e-9)
+    assert fit.history.loss[0] == pytest.approx(np.log(10))  # it started from zeros
+    assert f"momentum added after step {fit.momentum_from}" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("choice", [{"optimizer": "sgd"}, {"lr": 1.0}, {"steps": 3000}])
+def test_a_users_choice_is_plain_descent(choice, monkeypatch):
+    monkeypatch.setattr("trigrad.fitting.descent.driver.step_cap", lambda problem: 3000)
+    assert trigrad.fit(*WINE, **WEAK_L2).momentum_from < 3000
+    assert trigrad.fit(*WINE, **WEAK_L2, **choice).to_dict()["optimizer"] == "sgd"
+
+
+def test_added_momentum_is_the_same_at_any_record_every():
+    first, second = (trigrad.fit(*WINE, **WEAK_L2, record_every=every) for every in (None, 7))
+    assert first.momentum_from
+    assert np.array_equal(first.theta, second.theta)
+
+
+def test_every_backend_repeats_the_added_momentum():
+    X, y = datasets.load_digits(n_class=3, return_X_y=True)
+    result = trigrad.compare(X[:150], y[:150], **WEAK_L2, timed=False)
+    assert isinstance(result.fits["numpy"].optimizer, ScaledMomentum)
+    assert (result.verdict, result.digits >= 9) == ("agree", True)
+    assert all(fit.status == "converged" and fit.momentum_from for fit in result.fits.values())
+
+
+@pytest.mark.parametrize(
+    ("shape", "spread"), [((30_000, 20), 0), ((100, 600), 0), ((60, 900), 3), ((40, 4100), 3)]
+)
+def test_pca_on_its_square_factor(shape, spread):
+    rng = np.random.default_rng(0)
+    X = rng.normal(5, 1, shape) * 10 ** rng.uniform(-spread, spread, shape[1])
+    fit = trigrad.fit(X, model=trigrad.PCA(3))
+    _, sizes, axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    assert (fit.status, 50 < fit.steps < 5000) == ("converged", True)
+    assert subspace_angles(fit.params["components"].T, axes[:3].T).max() < 1e-9
+    assert fit.loss == pytest.approx(np.sum(sizes[3:] ** 2) / (2 * len(X)), rel=1e-10)
+    assert (fit.rows_used, fit.fitted.shape) == (len(X), (len(X), 3))
+    # θ and the history are those of the descent on every row.
+    for record in (0, 3, -1):
+        there = trigrad.fit(X, model=trigrad.PCA(3), theta0=fit.history.theta[record], steps=0)
+        assert there.loss == pytest.approx(fit.history.loss[record], rel=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(30_000, 20), (100, 600)])
+def test_a_timing_is_of_steps_on_every_row(shape):
+    rows_run = []
+
+    class Spy(trigrad.Trainer):
+        def loss(self, theta):
+            return self.model.loss(theta, self.X, self.y, xp=np)
+
+        def gradient(self, theta):
+            rows_run.append(self.X.shape)
+            return self.model.gradient(theta, self.X, self.y)
+
+    X = np.random.default_rng(0).normal(size=shape) / np.arange(1, shape[1] + 1)
+    fit = trigrad.fit(X, model="pca", backend=Spy, timed=True)
+    assert rows_run[0] != shape
+    assert set(rows_run[-fit.timing.timed_steps :]) == {shape}
+
+
+def test_wide_ridge_with_uneven_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(3, 1, (40, 300)) * 10 ** rng.uniform(-4, 4, 300), rng.normal(size=40)
+    fit, ridge = trigrad.fit(X, y, l2=2), Ridge(alpha=2, solver="svd").fit(X, y)
+    assert fit.status == "converged"
+    assert_allclose(fit.coefficients[1:], ridge.coef_, atol=1e-10 * np.abs(ridge.coef_).max())
+
+
+def test_separable_classes_on_many_rows_stop_early():
+    X = np.random.default_rng(0).normal(size=(50_000, 20))
+    fit = trigrad.fit(X, X.sum(axis=1) > 0.3, model="logistic")
+    assert "separable" in fit.notes[-1]
+    assert (fit.steps < 1500, fit.metrics["accuracy"] > 0.998) == (True, True)
+
+
+def test_kmeans_on_unclustered_rows_ends_at_its_clusters_means():
+    X = np.random.default_rng(0).normal(size=(10_000, 6))
+    fit = trigrad.fit(X, model=trigrad.KMeans(12))
+    nearest = ((X[:, None] - fit.params["centers"]) ** 2).sum(axis=2).argmin(axis=1)
+    assert (fit.status, fit.steps < 600) == ("converged", True)
+    means = [X[nearest == cluster].mean(axis=0) for cluster in range(12)]
+    assert_allclose(fit.params["centers"], means, atol=1e-10)
