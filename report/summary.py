@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.support.updates import describe_optimizer, is_plain
+from ..core.support.updates import is_plain
 from ..fitting.problem import ParameterTable
 from ..fitting.result import Fit
 from ..tables.table import count
@@ -44,7 +44,7 @@ def summarise(result: Fit | Comparison) -> Summary:
 
 
 def _fit(fit: Fit, on: str) -> Summary:
-    rule = [] if is_plain(fit.optimizer) else [describe_optimizer(fit.optimizer)]
+    rule = [] if is_plain(fit.optimizer) else [fit.optimizer_name]
     heading = fit.problem.heading([fit.theta.dtype.name, *rule, _learning_rates(fit.history.lr)])
     summary: Summary = [Line(label, text) for label, text in heading]
     notes = [note for note in fit.notes if ("", note) not in heading]
