@@ -47,8 +47,8 @@ def parity(
         sides = find(a), find(b)
         options = {"inputs": inputs, "optimizers": optimizers, "loss": loss, "names": names}
         given = {key: [*map(find, text.split(","))] for key, text in options.items() if text}
-        given = {key: found[0] if len(found) == 1 else tuple(found) for key, found in given.items()}
-        result = compare(*sides, steps=steps, **given)
+        chosen: Any = {key: x[0] if len(x) == 1 else tuple(x) for key, x in given.items()}
+        result = compare(*sides, steps=steps, **chosen)
     if json:
         print(to_json(result.to_dict()))
     else:

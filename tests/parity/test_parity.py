@@ -55,6 +55,26 @@ def test_a_detach_is_placed_at_its_line():
     assert found.where[1].endswith(f":{cut.__code__.co_firstlineno + 2}")
 
 
+def test_no_grad_is_placed():
+    def cut(model, x):
+        with torch.no_grad():
+            h = model[0](x)
+        return model[2](model[1](h))
+
+    model = network(nn.Tanh())
+    assert "under no_grad" in trigrad.parity(model, (cut, model), X).first_difference.where[1]
+
+
+def test_fresh_statistics_do_not_hide_a_fault():
+    def port(sign):
+        arrays = [np.full(4, value, np.float32) for value in (1, 0, 0, 1)]
+        params = dict(zip("gbmv", map(torch.tensor, arrays), strict=True))
+        return lambda p, x: (x + sign * p["m"]) / (p["v"] + 1e-5).sqrt() * p["g"] + p["b"], params
+
+    assert trigrad.parity(nn.BatchNorm1d(4).eval(), port(-1), X).agree
+    assert "zeros moved" in trigrad.parity(nn.BatchNorm1d(4).eval(), port(1), X).message
+
+
 def test_a_kink_is_found_only_on_it():
     import jax.numpy as jnp
 

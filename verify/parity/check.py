@@ -15,12 +15,14 @@ from .sides import read_side
 from .sides.base import Inconclusive, Side
 from .updates import compare_updates
 from .values import (
+    EPS_FACTOR,
     ForwardPass,
     changed_state,
-    compare_as_given,
     compare_outputs,
+    compare_own_dtypes,
     compare_shapes,
     compare_state,
+    with_larger_eps,
 )
 
 SHRINKING = 8  # with smaller weights, a norm's eps weighs far more
@@ -80,6 +82,7 @@ class _Stages:
     def __init__(self, a: Side, b: Side, names: Any, optimizers: Any, steps: int) -> None:
         self.sides, self.optimizers, self.steps = (a, b), optimizers, steps
         self.named, self.notes = named_pairs(a, b, names), []
+        self.buffers = {side: side.with_role("buffer") for side in self.sides}
         leaves = a.leaves + b.leaves
         weights = [leaf for leaf in leaves if leaf.role in ("parameter", "frozen")] or leaves
         is_single = any(leaf.values.dtype == np.float32 for leaf in weights)
@@ -115,14 +118,18 @@ class _Stages:
 
         yield "value", compare_shapes(*self.sides)
         forward = ForwardPass(a, {}), ForwardPass(b, {})
-        yield "value", self._with_doubts(compare_outputs(*forward))
-        yield "value", compare_as_given(*forward, self.dtype)
+        yield "value", self._compare_as_given(*forward)
+        yield "value", compare_own_dtypes(*forward, self.dtype)
         if any(np.isnan(output).any() for output in forward[0].outputs):
             raise Inconclusive("Both sides return NaN for these inputs. Compare them on others.")
+
+        yield "value", _at(f"With every eps {EPS_FACTOR} times larger", with_larger_eps(a, b))
 
         gradients = Gradients(a, b, {}, self.named)
         stage = "gradient" if gradients.are_known and gradients.gaps else "value"
         yield stage, gradients.difference()
+        if broken := [x.name for x in a.side.leaves if not np.isfinite(gradients.of[x]).all()]:
+            raise Inconclusive(f"On both sides, the gradients of {listed(broken)} are not finite.")
         point = {}
         if any(side.branches_on_values for side in self.sides):
             note("The code reads tensors' values, so it was compared at the given parameters only.")
@@ -165,16 +172,19 @@ class _Stages:
                 ),
             )
 
-    def _with_doubts(self, difference: Difference | None) -> Difference | None:
-        for side in self.sides if difference else ():
+    def _compare_as_given(self, a: ForwardPass, b: ForwardPass) -> Difference | None:
+        if not (difference := compare_outputs(a, b)):
+            return None
+        for side, other in (self.sides, self.sides[::-1]):
             if any(operation.kind == "random" for operation in side.forward.operations):
                 raise Inconclusive.from_randomness(f"Side {side.label} draws random numbers")
-            tables = [x for x in side.with_role("constant") if x in side.state.values()]
-            if tables:
-                self.notes.append(
-                    f"In {side.label}, these buffers have no partner: "
-                    f"{listed([x.name for x in tables])}."
-                )
+            sizes = {leaf.values.size for leaf in self.buffers[other]}
+            lost = (x for x in self.buffers[side] if x.role == "constant")
+            if names := [leaf.name for leaf in lost if leaf.values.size in sizes]:
+                self.notes.append(f"In {side.label}, {listed(names)}: no buffer has these values.")
+        # A gap that is barely above rounding may be noticed only some way past its place.
+        if (difference.gap or 1) < 1e-4 and (clearer := with_larger_eps(self.a, self.b)):
+            return replace(difference, where=clearer.where)
         return difference
 
 
@@ -183,5 +193,5 @@ def _at(preface: str, difference: Difference | None) -> Difference | None:
         return None
     message = difference.message[0].lower() + difference.message[1:]
     return replace(
-        difference, message=f"They agree as given, but not everywhere. {preface}, {message}"
+        difference, message=f"As given, they agree to within rounding. {preface}, {message}"
     )

@@ -26,7 +26,7 @@ class Entries:
                 point.get(leaf, leaf.values) if leaf.folded is None else leaf.folded
             )
             part.imag = compressed(results[leaf])
-        order = np.argsort(keys.real)
+        order = np.argsort(np.real(keys))
         self.order = order[np.argsort(keys[order], kind="stable")]  # quick when nearly sorted
         self.keys = keys[self.order]
 
@@ -41,7 +41,7 @@ class Entries:
             keys, places = self.keys[start : start + 2**18], self.order[start : start + 2**18]
             around = (np.searchsorted(other.keys, keys) - [[1], [0]]).clip(0, len(other.keys) - 1)
             apart = other.keys[around] - keys
-            apart = np.where(apart.real == 0, np.abs(apart.imag), np.inf)
+            apart = np.where(np.real(apart) == 0, np.abs(np.imag(apart)), np.inf)
             gaps[places] = apart.min(axis=0)
             partners[places] = other.order[np.where(apart[0] <= apart[1], *around)]
         return partners, gaps
@@ -69,7 +69,7 @@ def displaced(a: Entries, b: Entries, reach: float) -> Point:
     )
     for value in (0, 1):
         spans = [slice(*np.searchsorted(x.keys, [value - 1e9j, value + 1e9j])) for x in (a, b)]
-        results = [side.keys[span].imag for side, span in zip((a, b), spans, strict=True)]
+        results = [np.imag(side.keys[span]) for side, span in zip((a, b), spans, strict=True)]
         merged = np.sort(np.concatenate(results))
         starts = merged[np.diff(merged, prepend=-np.inf) > reach]
         groups = [np.searchsorted(starts, result, "right") - 1 for result in results]

@@ -23,7 +23,7 @@ class Gradients:
     def __init__(self, a: Runner, b: Runner, point: Point, named: list[tuple[Leaf, Leaf]]) -> None:
         self.runners, self.point, self.named = (a, b), point, named
         self.sides = a.side, b.side
-        self.are_known = bool(a.side.backward and b.side.backward)
+        self.are_known = a.side.has_autodiff and b.side.has_autodiff
         self.of = {leaf: np.zeros(leaf.values.shape) for side in self.sides for leaf in side.leaves}
         for runner in self.runners if self.are_known else ():
             found = runner.exact(runner.side.backward, point)
@@ -141,7 +141,7 @@ class Gradients:
             ]
             traces.append(Trace(runner, program, self.point, slots))
         gap, places = align(*traces), [trace.place() for trace in traces]
-        if any(op.kind == "stop" for side in self.sides for op in side.forward.operations):
+        if any(op.stops_gradients for side in self.sides for op in side.forward.operations):
             forward = [Trace(x, x.side.forward, self.point, []) for x in self.runners]
             for own, other in ((0, 1), (1, 0)):
                 if stop := lone_stop(forward[own], forward[other], places[other]):

@@ -38,7 +38,7 @@ class Trace:
 
     def __post_init__(self) -> None:
         side, program = self.runner.side, self.program
-        if side.backward is None:  # a NumPy side's program is written as it is watched
+        if not side.has_autodiff:  # a NumPy side's program is written as it is watched
             self.runner.exact(program, self.point, lambda *_: None)
             self.wrong = program.results
         weights = program.descendants(side.slots(program, "parameter", "frozen"))
@@ -53,7 +53,10 @@ class Trace:
 
         def keep(operation: Operation, slot: Slot, array: np.ndarray) -> None:
             is_view = operation.kind == "layout" and len(operation.parents) == 1
-            if slot in self.varying and not is_view and (means := block_means(array)) is not None:
+            is_statistic = operation.name.endswith("_norm") and slot is not operation.results[0]
+            if is_view or is_statistic:  # a row's mean would match with the row in any order
+                return
+            if slot in self.varying and (means := block_means(array)) is not None:
                 exact[slot] = means
 
         def compare(operation: Operation, slot: Slot, array: np.ndarray) -> None:
@@ -161,9 +164,9 @@ def lone_stop(own: Trace, other: Trace, place: Operation | None) -> Operation | 
     twins, line = defaultdict(set), place and place.site.frame
     for slot, twin in matches(own, other):
         twins[slot].add(twin)
-    stopped = {s for op in other.program.operations if op.kind == "stop" for s in op.results}
+    stopped = {s for op in other.program.operations if op.stops_gradients for s in op.results}
     for stop in own.program.operations[::-1]:
-        if stop.kind == "stop" and stopped.isdisjoint(nearby := set(twins[stop.results[0]])):
+        if stop.stops_gradients and stopped.isdisjoint(nearby := set(twins[stop.results[0]])):
             for op in other.program.operations:
                 if op.site.frame == line and not nearby.isdisjoint([*op.parents, *op.results]):
                     return stop

@@ -35,7 +35,7 @@ class Runner:
     ) -> list[np.ndarray]:
         """A negative count of roundings gives the same probe in the opposite direction."""
         # A NumPy side's constants are out of reach, so its leaves move in their place.
-        moves_all = options.pop("moves_all", False) or self.side.backward is None
+        moves_all = options.pop("moves_all", False) or not self.side.has_autodiff
 
         def leaf_moved(leaf: Leaf) -> np.ndarray:
             values = np.asarray(point.get(leaf, leaf.values), np.float64)
@@ -93,7 +93,7 @@ def compressed(values: np.ndarray) -> np.ndarray:
     """Keep a mask's −10⁹ or −∞ from swamping the other entries, and make NaN equal to itself."""
     values = np.asarray(values)
     if values.dtype.kind == "c":
-        values = np.stack([values.real, values.imag])
+        values = np.stack([np.real(values), np.imag(values)])
     values = values.astype(np.float64, copy=False)
     if not values.size or -LARGE <= values.min() <= values.max() <= LARGE:
         return values

@@ -154,7 +154,7 @@ def _unexplained(
     if fixed := [leaf.name for leaf in orphans if leaf.role != "parameter"]:
         note(f"Side {other.side.label} does not train {listed(fixed)}: no gradient was compared.")
     orphans = [leaf for leaf in orphans if leaf.role == "parameter"]
-    if orphans and side.backward:
+    if orphans and side.has_autodiff:
         sizes = dict(
             zip(side.differentiated, map(largest, runner.exact(side.backward, {})), strict=True)
         )

@@ -16,6 +16,7 @@ def describe(side: Side, operation: Operation | None) -> str:
     site = operation.site
     module = site.module or _by_its_parameters(side, operation)
     parts = [module, "" if site.step is None else f"scan step {site.step}", _name(operation)]
+    parts += ["under no_grad"] * operation.is_untracked
     if frame := site.frame:
         file = Path(frame.file)
         shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
@@ -49,7 +50,9 @@ def _name(operation: Operation) -> str:
     layers = (
         f.function.partition(".")[0].strip("_")
         for f in inside
-        if f.function.endswith((".forward", ".__call__")) and f.library != "jax"
+        if f.function.endswith((".forward", ".__call__"))
+        and f.library != "jax"
+        and "Wrapper" not in f.function
     )
     return f"{name} in {layer}" if (layer := next(layers, None)) else name
 
@@ -71,7 +74,8 @@ def _by_its_parameters(side: Side, operation: Operation) -> str:
     call = _call_of(operation)
 
     def is_in_call(op: Operation) -> bool:
-        return _call_of(op)[-len(call) :] == call
+        frames = _outside_jax(op)[-len(call) :]
+        return bool(frames) and [frames[0]._replace(line=0), *frames[1:]] == call
 
     before, after = (takewhile(is_in_call, ops) for ops in (operations[:at][::-1], operations[at:]))
     if not any(op in used for op in before) and (

@@ -10,6 +10,7 @@ from ...core.layout import Array
 from ...core.support.nests import map_leaves, named_leaves
 
 _LIBRARIES = {"torch", "jax", "jaxlib", "flax", "equinox", "numpy", "einops", "jaxtyping"}
+_OUR_FOLDER = str(Path(__file__).parent)
 _PLUMBING = ("contextlib.py", "functools.py", "<string>")
 
 
@@ -30,7 +31,7 @@ class Frame(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        return self.file.startswith(str(Path(__file__).parent))
+        return self.file.startswith(_OUR_FOLDER)
 
 
 class Site(NamedTuple):
@@ -70,9 +71,14 @@ class Operation:
     kind: str = "arithmetic"  # or "layout", "selection", "random", or "stop" for a detach
     overwrites: tuple[Any, ...] = ()  # the keys of arguments that it changes in place
     parents: list[Slot] = field(default_factory=list)
+    is_untracked: bool = False  # whether it ran under `no_grad`
 
     def __post_init__(self) -> None:
         self.parents = [*slots_in(self.arguments), *self.parents]
+
+    @property
+    def stops_gradients(self) -> bool:
+        return self.kind == "stop" or self.is_untracked
 
     def with_argument(self, key: Any, value: Any) -> "Operation":
         return replace(self, arguments=self.arguments | {key: value})

@@ -75,9 +75,8 @@ def update_cause(a: Observed, b: Observed) -> str | None:
 
 
 def _recognised(seen: Observed) -> Iterator[tuple[Variant, dict[str, float]]]:
-    for nesterov, inside, decoupled, rule in product(
-        *[(False, True)] * 3, ("SGD", "Adam", "RMSprop")
-    ):
+    choices, rules = (False, True), ("SGD", "Adam", "RMSprop")
+    for nesterov, inside, decoupled, rule in product(choices, choices, choices, rules):
         if rule == "SGD" and inside:
             continue
         variant, names = Variant(rule, decoupled, inside, nesterov), [LR, DECAY, MOMENTUM]

@@ -27,7 +27,7 @@ class TorchOptimizer:
         self.tensors = [
             torch.tensor(x.values, dtype=torch.float64).requires_grad_() for x in leaves
         ]
-        made = make(self.tensors) if callable(make) else make
+        made: Any = make(self.tensors) if callable(make) else make
         # It may hold the model's own parameters. The copy holds ours in their place.
         ours, held = dict(zip(leaves, self.tensors, strict=True)), getattr(side, "tensors", {})
         memo = {id(tensor): tensor for tensor in self.tensors}

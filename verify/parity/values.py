@@ -1,7 +1,9 @@
 """Compare the outputs, and the state that a call leaves behind."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from .result import Difference, listed
 from .sides.base import Leaf, Side
 
 PROBES = 4
+EPS_FACTOR = 1000
 
 
 class ForwardPass:
@@ -58,14 +61,19 @@ def compare_shapes(a: Side, b: Side) -> Difference | None:
 
 def compare_outputs(a: ForwardPass, b: ForwardPass) -> Difference | None:
     gaps, count = np.array([*map(gap_between, a.outputs, b.outputs)]), len(a.outputs)
-    for probes in range(PROBES + 1):  # the noise is measured in full only before a "no"
-        allowed = a.tolerances(probes)[:count] + b.tolerances(probes)[:count]
-        if not len(wrong := np.flatnonzero(gaps > allowed)):
-            return None
+
+    def tolerances(probes: int) -> np.ndarray:
+        return a.tolerances(probes)[:count] + b.tolerances(probes)[:count]
+
+    if any(np.all(gaps <= tolerances(probes)) for probes in range(PROBES + 1)):
+        return None  # the noise is measured in full only before a "no"
+    allowed = tolerances(PROBES)
+    wrong = np.flatnonzero(gaps > allowed).tolist()
 
     def agrees(runner: Runner, program: Program, point: Point) -> bool:
         target = b if runner is a.runner else a
-        return all([*map(gap_between, runner.exact(program, point), target.outputs)] <= allowed)
+        left = map(gap_between, runner.exact(program, point), target.outputs)
+        return bool(np.all(np.array([*left]) <= allowed))
 
     traces = [_trace(side, wrong) for side in (a, b)]
     gap, first, second = align(*traces), a.outputs[wrong[0]], b.outputs[wrong[0]]
@@ -79,9 +87,9 @@ def compare_outputs(a: ForwardPass, b: ForwardPass) -> Difference | None:
     return Difference("value", message, where, gap, cause)
 
 
-def _trace(forward: ForwardPass, wrong: np.ndarray) -> Trace:
+def _trace(forward: ForwardPass, wrong: list[int]) -> Trace:
     program = forward.side.forward
-    slots = [program.results[i] for i in wrong] if forward.side.backward else []
+    slots = [program.results[i] for i in wrong] if forward.side.has_autodiff else []
     return Trace(forward.runner, program, forward.point, slots)
 
 
@@ -95,7 +103,37 @@ def _worst_entry(name: str, first: np.ndarray, second: np.ndarray, allowed: floa
     )
 
 
-def compare_as_given(a: ForwardPass, b: ForwardPass, dtype: np.dtype) -> Difference | None:
+def with_larger_eps(a: Runner, b: Runner) -> Difference | None:
+    """One norm's eps can move the outputs by less than a rounding. If any differ, magnify all."""
+    found = [[(op, key) for op in x.side.forward.operations for key in _eps_of(op)] for x in (a, b)]
+    first, second = ({np.float32(op.arguments[key]) for op, key in own} for own in found)
+    if not (first and second and first != second):
+        return None
+    programs = a.side.forward, b.side.forward
+    try:
+        for side, own in zip((a.side, b.side), found, strict=True):
+            edits = {op: op.with_argument(key, EPS_FACTOR * op.arguments[key]) for op, key in own}
+            operations = [edits.get(op, op) for op in side.forward.operations]
+            side.forward = replace(side.forward, operations=operations)
+        difference = compare_outputs(ForwardPass(a, {}), ForwardPass(b, {}))
+    finally:
+        a.side.forward, b.side.forward = programs
+    in_a, in_b = (" and ".join(f"{eps:.3g}" for eps in sorted(own)) for own in (first, second))
+    cause = f"The eps is {in_a} in a, and {in_b} in b."
+    return difference and replace(difference, cause=cause if difference.cause else None)
+
+
+def _eps_of(operation: Operation) -> list[Any]:
+    return [
+        key
+        for key, value in operation.arguments.items()
+        if (key == "eps" or operation.name == "add")
+        and isinstance(value, float)
+        and 1e-7 <= value < 1e-4
+    ]
+
+
+def compare_own_dtypes(a: ForwardPass, b: ForwardPass, dtype: np.dtype) -> Difference | None:
     """What agrees in float64 may still overflow in float32, or be rounded to bfloat16."""
     if all(any(_half_precision(side.side)) for side in (a, b)):
         return None
@@ -153,7 +191,7 @@ def changed_state(forward: ForwardPass) -> list[Leaf]:
 def compare_state(a: ForwardPass, b: ForwardPass) -> Difference | None:
     entries = Entries(a.state, {}), Entries(b.state, {})
     gaps = entries[0].gaps_to(entries[1]) | entries[1].gaps_to(entries[0])
-    wrong = changed_state(a) + changed_state(b)
+    wrong, allowed = changed_state(a) + changed_state(b), {}
     for probes in range(PROBES + 1):
         allowed = {
             leaf: bound
@@ -202,6 +240,6 @@ def _likeness(first: np.ndarray, second: np.ndarray) -> float:
 
 def _state_place(forward: ForwardPass, leaf: Leaf) -> str:
     program, number = forward.side.forward, len(forward.outputs) + [*forward.state].index(leaf)
-    slots = program.results[number : number + 1] if forward.side.backward else []
+    slots = program.results[number : number + 1] if forward.side.has_autodiff else []
     maker = next((op for op in program.operations if {*op.results} & {*slots}), None)
     return f"{leaf.name}: {describe(forward.side, maker)}" if maker else leaf.name

@@ -14,7 +14,7 @@ HEADS = 4
 FAULTS = {
     "embedding scale": ("value", ""),
     "positions": ("value", ""),
-    "untied": ("gradient", ""),
+    "untied": ("gradient", "embed"),
     "no attention scale": ("value", "layers.1.self_attn"),
     "scale by width": ("value", "layers.1.self_attn"),
     "head split": ("value", "layers.1.self_attn"),

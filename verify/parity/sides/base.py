@@ -80,8 +80,9 @@ class Side(ABC):
     outputs: dict[str, np.ndarray]  # in the dtype that the side was given in
     state: dict[str, Leaf]  # what a call may change, with the leaf that held it before
     forward: Program  # its results are the outputs, then the state
-    backward: Program | None = None  # its results are a gradient for each of `differentiated`
+    backward: Program  # its results are a gradient for each of `differentiated`
     differentiated: list[Leaf]
+    has_autodiff = True
     branches_on_values = False  # if so, the record holds at the given parameters only
 
     def __init__(self, call: UserCall) -> None:
@@ -159,9 +160,7 @@ class Side(ABC):
             frames = [Frame(f.filename, 0, f.name) for f in extract_tb(error.__traceback__)]
             own = [frame.file for frame in frames if not frame.library and not frame.is_ours]
             where = blame(error, own[-1] if own else None)
-            raise InputError(
-                f"Side {self.label} ({self.adapter.name}) failed{doing}. {where}"
-            ) from error
+            raise InputError(f"Side {self.label} failed{doing}. {where}") from error
 
 
 def named_arrays(nest: Nest, name: str) -> Iterator[tuple[str, Any]]:

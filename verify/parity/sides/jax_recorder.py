@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
 from ....core.support.nests import map_leaves
 from ..program import Frame, Operation, Program, Site, Slot
+from .jax_shortcuts import SHORTCUTS
 
 _CALLS = {"jit", "pjit", "closed_call", "core_call", "remat2", "checkpoint"}
 _CALLS |= {"custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr"}
@@ -52,9 +54,10 @@ def _inline(program: Program, jaxpr: Any, arguments: list[Any], outer: Site) -> 
         values[variable] = _as_slot(program, const, variable.aval)
 
     def read(variable: Any) -> Any:
+        aval = variable.aval
         if not isinstance(variable, Literal):
             return values[variable]
-        if not variable.aval.shape and jnp.issubdtype(variable.aval.dtype, jnp.floating):
+        if not aval.shape and jnp.issubdtype(aval.dtype, jnp.floating):
             return float(variable.val)
         return _as_slot(program, variable.val, variable.aval)
 
@@ -114,7 +117,9 @@ def _join(arguments: dict[int, Any], wide: bool) -> list[Any]:
 def _numpy_or_jax(*arrays: Any) -> Any:
     """NumPy has nothing to compile, but cannot hold tracers or random keys."""
     return (
-        jnp if any(isinstance(a, jax.core.Tracer) or "key" in str(a.dtype) for a in arrays) else np
+        jnp
+        if any(isinstance(a, Tracer) or not isinstance(a.dtype, np.dtype) for a in arrays)
+        else np
     )
 
 
@@ -124,6 +129,8 @@ class _Bound:
     def __init__(self, equation: Any) -> None:
         self.primitive, self.params = equation.primitive, equation.params
         self.dtypes = [variable.aval.dtype for variable in equation.invars]
+        is_real = all(jnp.issubdtype(dtype, jnp.floating) for dtype in self.dtypes)
+        self.shortcut = SHORTCUTS.get(self.primitive.name) if is_real else None
         self.wide_params: dict[str, Any] | None = None
 
     def __call__(self, arguments: dict[int, Any], wide: bool) -> list[Any]:
@@ -136,7 +143,10 @@ class _Bound:
             np.asarray(x, np.float64 if wide else dtype) if isinstance(x, float) else x
             for x, dtype in zip(arguments.values(), self.dtypes, strict=True)
         ]
-        result = self.primitive.bind(*inputs, **(self.wide_params or {} if wide else self.params))
+        params = self.wide_params or {} if wide else self.params
+        if self.shortcut and _numpy_or_jax(*inputs) is np:
+            return [np.asarray(self.shortcut(params, *map(np.asarray, inputs)))]
+        result = self.primitive.bind(*inputs, **params)
         return list(result) if self.primitive.multiple_results else [result]
 
 

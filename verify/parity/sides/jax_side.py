@@ -17,6 +17,9 @@ from .base import Leaf, Side, UserCall, make_leaf, output_gradients, require_ful
 
 
 class JaxSide(Side):
+    _nnx: Any  # flax.nnx, if the user has imported it
+    _output_names: list[str]
+
     def __init__(self, call: UserCall) -> None:
         super().__init__(call)
         self.adapter = adapter("jax")
@@ -124,7 +127,7 @@ class JaxSide(Side):
         """This is the structure that was given, with None for all that is not trained."""
         by_place = {self._places[leaf]: array for leaf, array in arrays.items()}
         params = self._structure.unflatten(map(by_place.get, range(len(self._items))))[0]
-        return params if self._graph is None else params.filter(self._nnx.Param)
+        return params if self._graph is None else self._nnx.filter_state(params, self._nnx.Param)
 
 
 def _key(key: Any) -> Any:

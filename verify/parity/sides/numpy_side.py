@@ -18,6 +18,8 @@ from .base import Inconclusive, Leaf, Move, Side, UserCall, Watch, make_leaf, na
 
 
 class NumpySide(Side):
+    has_autodiff = False
+
     def __init__(self, call: UserCall) -> None:
         super().__init__(call)
         self.adapter, self.differentiated = adapter("numpy"), []

@@ -64,7 +64,9 @@ class TorchRecorder(TorchDispatchMode):
         self.program.operations.append(
             Operation(name, call, arguments, slots, site, kind, tuple(overwrites), writers)
         )
-        if kind == "arithmetic" and torch._C._current_autograd_node() is None:
+        if kind == "arithmetic" and not self.program.results:  # in the forward pass
+            is_custom = any(frame.function == "Function.apply" for frame in site.stack)
+            self.program.operations[-1].is_untracked = not (torch.is_grad_enabled() or is_custom)
             self._count(slots[0].size)
         return result
 
@@ -91,7 +93,8 @@ class TorchRecorder(TorchDispatchMode):
             frame = frame.f_back
         site = Site(module or "", tuple(stack))
         if (node := torch._C._current_autograd_node()) is None:
-            self._sites.setdefault(torch.autograd._get_sequence_nr() - 1, site)
+            number = torch.autograd._get_sequence_nr()  # pyright: ignore[reportPrivateImportUsage]
+            self._sites.setdefault(number - 1, site)
             return site
         origin = self._sites.get(node._sequence_nr(), site)
         return origin._replace(stack=site.stack) if site.frame else origin
