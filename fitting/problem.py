@@ -107,6 +107,10 @@ class Problem:
     def may_be_separable(self) -> bool:
         return False
 
+    def gradient_noise(self, loss: float) -> float:
+        """Return the factor by which cancellation magnifies the gradient's rounding."""
+        return 1.0
+
     def known_error(self, theta: np.ndarray) -> float | None:
         """Return θ's relative distance from the optimum, where the data's moments tell it."""
         return None

@@ -42,7 +42,10 @@ class ConvergenceTest:
 
     def is_close(self, distance: Distance) -> bool:
         """Good enough to call converged, once the descent can do no better."""
-        return distance.relative <= 3 * np.sqrt(self.eps) or distance.rounding <= 1024
+        tolerance = 3 * np.sqrt(self.eps)
+        floor = 1024 * self.problem.gradient_noise(self.checkpoints[-1].loss)
+        floor = min(floor, tolerance / self.eps)
+        return distance.relative <= tolerance or distance.rounding <= floor
 
     def distance(self, point: Point) -> Distance:
         problem, theta = self.problem, point.theta.astype(np.float64)

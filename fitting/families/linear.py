@@ -147,6 +147,10 @@ class LogisticProblem(LinearProblem):
         scales = 1 / np.where(curvatures > 0, curvatures, curvatures.max())
         return scales / (scales * bound).max() * bound.max()
 
+    def gradient_noise(self, loss: float) -> float:
+        """p − y is about as small as the loss, but is rounded like a number near 1."""
+        return max(1.0, 0.01 / loss) if self.options.l2 and loss > 0 else 1.0
+
     @property
     def may_be_separable(self) -> bool:
         return not self.options.l2

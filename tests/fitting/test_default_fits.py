@@ -96,6 +96,18 @@ def test_wide_ridge_with_uneven_columns():
     assert_allclose(fit.coefficients[1:], ridge.coef_, atol=1e-10 * np.abs(ridge.coef_).max())
 
 
+def test_a_classifier_whose_least_loss_is_almost_zero():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(60, 800)) + 3) * 10 ** rng.uniform(-3, 3, 800)
+    y = rng.integers(2, size=60)
+    fit = trigrad.fit(X, y, model="logistic", l2=0.01)
+    assert (fit.status, fit.loss < 1e-6, fit.steps < 5000) == ("converged", True, True)
+    # At the optimum, l2 · w = Xᵀ(y − p). Written with signs, y − p loses no digits.
+    weights, signs = fit.coefficients[1:], 2 * y - 1
+    residuals = signs / (1 + np.exp(signs * (X @ weights + fit.coefficients[0])))
+    assert_allclose(X.T @ residuals / 0.01, weights, atol=1e-6 * np.abs(weights).max())
+
+
 def test_separable_classes_on_many_rows_stop_early():
     X = np.random.default_rng(0).normal(size=(50_000, 20))
     fit = trigrad.fit(X, X.sum(axis=1) > 0.3, model="logistic")
