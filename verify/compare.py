@@ -188,13 +188,13 @@ def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[
     visible = check.sensitivity[np.isfinite(check.sensitivity)]
     result.sensitivity = float(visible.max()) if len(visible) else None
     kinks = [checker.kink for checker in check.checkers.values() if checker.kink]
-    half = np.finfo(fits[leader].theta.dtype).precision / 2
+    lost = 1 - (result.digits or 0) / np.finfo(fits[leader].theta.dtype).precision  # of the digits
     if result.agree and kinks:
         notes.append(
             f"At step {kinks[0].step:,}, θ lies on a kink of the loss. The backends take different "
             "derivatives there. Both are valid subgradients, so their paths part."
         )
-    elif result.agree and (check.amplifies or (result.digits or 0) < half):
+    elif result.agree and lost > (0.2 if check.amplifies else 0.5):
         result.amplifies_rounding = True
         notes.append(
             "Every step agrees, yet the runs drift apart: this descent amplifies rounding. "
