@@ -326,3 +326,15 @@ def test_a_separate_complex_gradient_is_that_of_the_real_and_imaginary_parts():
     assert check_gradient(lambda t: np.exp(1j * t), lambda t: 1j * np.exp(1j * t), B)
     assert check_gradient(np.sin, x=Z, jvp=lambda z, v: np.cos(z) * v)
     assert not check_gradient(np.sin, x=Z, jvp=lambda z, v: np.cos(z) * v.conj())
+
+
+@pytest.mark.parametrize("factor", [1, 1.01])
+def test_entries_that_are_not_finite_on_purpose(function, factor):
+    scaled = function(torch.clone, lambda x, u: factor * u).apply
+    for f, hole in [(torch.nansum, torch.nan), (lambda z: z.softmax(0), -torch.inf)]:
+        check = check_gradient(lambda x, f=f: f(scaled(x)), x=torch.tensor([0.3, hole, 1.2]))
+        assert check.mistake == (None if factor == 1 else "scale")
+
+
+def test_a_step_function_on_its_jump_is_inconclusive():
+    assert "kink" in check_gradient(torch.ceil, x=torch.tensor([0.3, 2.0])).message

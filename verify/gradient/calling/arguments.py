@@ -86,6 +86,12 @@ class Arguments:
         arrays = [as_numpy(leaf, name) for name, leaf in varying]
         self.layout = RealLayout([name for name, _ in varying], arrays)
         self.x = self.layout.join([array.ravel() for array in arrays])
+        # A framework's operation may mean its NaNs and infinities, as nansum and masks do. They
+        # are put back on every call, so that to the numerics they are entries that f ignores.
+        self.given, self.masked = self.x, np.zeros(0, int)
+        if not request.derivatives and any(is_framework_array(leaf) for _, leaf in varying):
+            self.masked = np.flatnonzero(~np.isfinite(self.x))
+            self.x = np.where(np.isfinite(self.x), self.x, 1)
         self.is_parameter = [
             bool(a.modules) for a in (*self.inputs, self.module) for _ in a.varying
         ]
@@ -111,7 +117,12 @@ class Arguments:
         is_float64 = convention.dtype == "float64" if convention.dtype else self._has_float64
         return convention.settings(is_float64)
 
-    def arrays(self, x: np.ndarray, convention: Convention) -> list[Array]:
+    def arrays(
+        self, x: np.ndarray, convention: Convention, *, is_point: bool = True
+    ) -> list[Array]:
+        if len(self.masked):
+            x = x.copy()
+            x[self.masked] = self.given[self.masked] if is_point else 0
         each = [convention] * len(self.storages)
         if convention.strides == "scattered":  # a module lays out its parameters itself
             own = replace(convention, strides="given")

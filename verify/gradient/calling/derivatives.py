@@ -67,7 +67,10 @@ class DerivativeFunction:
         """Return Jv."""
         operation, convention, arguments = self.operation, self.convention, self.operation.arguments
         with arguments.settings(convention):
-            arrays, tangents = arguments.arrays(x, convention), arguments.arrays(v, convention)
+            arrays, tangents = (
+                arguments.arrays(x, convention),
+                arguments.arrays(v, convention, is_point=False),
+            )
             if self.kind == "autodiff":
                 operation.budget.spend()
                 function = operation.on_arrays(convention)
@@ -93,6 +96,7 @@ class DerivativeFunction:
                 values = outputs.arrays(outputs.conjugate(u) if conjugates else u)
                 arrays, eps = pull_back([*map(self._upstream, values, examples)])
                 row = join(arrays, arguments)[0]
+                row[arguments.masked] = 0
                 rows.append(inputs.conjugate(row) if conjugates else row)
         return Jacobian.of_matrix(np.array(rows) / factor + 0.0, eps)  # adding 0 turns −0 into 0
 

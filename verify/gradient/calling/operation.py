@@ -80,13 +80,11 @@ class FlatOperation:
         with arguments.settings(convention):
             arrays = arguments.arrays(arguments.x, convention)
             result = arguments.call(self.request.f, arrays, convention)
-        eps, before = self.eps_in(convention), arguments.layout.arrays(arguments.x)
+        eps, before = self.eps_in(convention), arguments.layout.arrays(arguments.given)
         self.overwritten = [
             name
             for name, array, old in zip(arguments.layout.names, arrays, before, strict=True)
-            if not (
-                abs(as_numpy(array, name).ravel() - old.ravel()) <= eps * abs(old.ravel())
-            ).all()
+            if (abs(as_numpy(array, name).ravel() - old.ravel()) > eps * abs(old.ravel())).any()
         ]
         return result
 

@@ -106,7 +106,7 @@ def _zero_if_flat(sequence: StepSequence) -> Measured:
 def _with_error_bar(sequence: StepSequence, claim: Claim) -> Measured:
     """Use both sides of x if f is smooth across it, and otherwise each side alone."""
     h = sequence.first_step
-    if (jump := _jumps_on_one_side(sequence)).all():
+    if (jump := _jumps_on_one_side(sequence, claim)).all():
         return replace(Measured.unknown(len(jump)), kink=jump)
     open_sides = [s for s in (LEFT, RIGHT) if np.isfinite(sequence.rise(s[0] * h)[1]).all()]
     if len(open_sides) == 1:  # at a bound, or near the edge of f's domain
@@ -129,11 +129,16 @@ def _with_error_bar(sequence: StepSequence, claim: Claim) -> Measured:
     return replace(Measured.unknown(len(jump)), kink=jump).where(jump, best)
 
 
-def _jumps_on_one_side(sequence: StepSequence) -> np.ndarray:
+def _jumps_on_one_side(sequence: StepSequence, claim: Claim) -> np.ndarray:
     """Whether f jumps as soon as x moves one way, and changes gently the other."""
     changes = sequence.changes(sequence.first_step)
     gentle, steep = changes.min(axis=0), changes.max(axis=0)
-    lopsided = (gentle > 0) & (steep > 1e3 * gentle) & (steep > 1e-3 * np.abs(sequence.centre))
+    # Rounding leaves one side flat too, but then the claim is not zero.
+    lopsided = (
+        ((gentle > 0) | (claim.value == 0))
+        & (steep > 1e3 * gentle)
+        & (steep > 1e-3 * np.abs(sequence.centre))
+    )
     if not lopsided.any():
         return lopsided
     return lopsided & (sequence.changes(1e-9 * sequence.first_step).max(axis=0) > steep / 2)

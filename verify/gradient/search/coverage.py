@@ -39,6 +39,8 @@ class Coverage:
             notes.append(f"The {outputs:,} outputs were given a random upstream gradient.")
         if fixed := int((~here.movable).sum()):
             notes.append(f"Entries fixed by their bounds, and so not checked: {fixed:,}.")
+        if masked := len(operation.arguments.masked):
+            notes.append(f"Entries that are not finite, and so not checked: {masked:,}.")
         if constants := operation.arguments.constants:
             notes.append(f"Held constant, and so not checked: {_listed(constants)}.")
         if left_out := operation.outputs.left_out:

@@ -87,7 +87,16 @@ def compare_derivatives(point: PointCheck, other: DerivativeFunction) -> Deviati
     vanished = 2 * eps * min(np.abs(point.outputs).max(), 1) / np.maximum(np.abs(point.x), 1)
     tolerance = np.fmax(tolerance, vanished if is_matrix else vanished.max())
     sensitivity = _sensitivity(operation, point.x, probe, expected, eps)
-    return Deviation(got, expected, np.fmax(tolerance, sensitivity))
+    deviation = Deviation(got, expected, np.fmax(tolerance, sensitivity))
+    if deviation.wrong.any() and operation.is_built_in():
+        # A framework's own kernel may cancel more. Its noise then costs digits, but is no fault.
+        noise = _sensitivity(
+            operation, point.x, lambda x: (j := other.try_at(x)) and j.sample, got, eps
+        )
+        return Deviation(
+            got, expected, np.fmax(deviation.tolerance, 2 * noise * np.isfinite(noise))
+        )
+    return deviation
 
 
 def _rounding(expected: np.ndarray, layout: Layout | None, eps: float) -> np.ndarray:

@@ -70,12 +70,10 @@ def describe_mismatch(points: list[PointCheck]) -> Diagnosis:
     # A vague measurement at another point could only contradict the right diagnosis by chance.
     vague = (tolerance > np.fmax(0.1 * np.abs(true), np.abs(claimed - true))) & (true != 0)
     tolerance[1:][vague[1:]] = np.inf
-    return diagnose_entries(points[0].operation, entries, claimed, true, tolerance, x)
+    return _diagnose(points[0].operation, entries, claimed, true, tolerance, x)
 
 
-def diagnose_entries(
-    operation: FlatOperation, entries: np.ndarray, *tables: np.ndarray
-) -> Diagnosis:
+def _diagnose(operation: FlatOperation, entries: np.ndarray, *tables: np.ndarray) -> Diagnosis:
     """The tables are claimed, true, tolerance and x, each as (points, outputs, entries)."""
     points, m, n = tables[0].shape
     parts = operation.parts.parts

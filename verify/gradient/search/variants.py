@@ -18,7 +18,7 @@ from ..result import GradientCheck, Suspect, inconclusive, wrong
 from .agreement import digits_of
 from .coverage import Coverage
 from .deviation import Deviation, compare_derivatives, same_values
-from .mismatch import MOST_SUSPECTS, diagnose_entries, label, worst_first
+from .mismatch import MOST_SUSPECTS, label, worst_first
 from .point import PointCheck
 from .screen import usual_sizes
 
@@ -30,7 +30,7 @@ class Variant:
     name: str  # such as "float16 inputs"
     usual: str  # what it is compared with
     derivative: DerivativeFunction
-    mistake: str | None = None  # None leaves it to the pattern of the errors
+    mistake: str
 
 
 def check_variants(
@@ -90,7 +90,9 @@ def as_given(claimed: DerivativeFunction) -> list[Variant]:
     if claimed.operation.arguments.eps > claimed.operation.eps_in(convention):
         convention = replace(convention, dtype=None)
         name = f"{_dtype_name(claimed.operation, convention)} inputs"
-        variants.append(Variant(name, "float64", replace(claimed, convention=convention)))
+        variants.append(
+            Variant(name, "float64", replace(claimed, convention=convention), "precision")
+        )
     if convention.strides != "given" and claimed.operation.arguments.is_strided:
         strided = replace(claimed, convention=replace(convention, strides="given"))
         variants.append(
@@ -130,7 +132,7 @@ def _describe(point: PointCheck, variant: Variant, found: Deviation) -> Gradient
     operation, mistake = point.operation, variant.mistake
     subject = "The gradient" if operation.kind == "pair" else variant.derivative.role
     lead = f"{subject} is right with {variant.usual}, but"
-    if not mistake:
+    if mistake == "precision":
         hint = "Look for a branch on the dtype, or a step that cancels, overflows or underflows."
     elif point.claimed.convention.adapter.name == "torch":
         hint = "Call .contiguous() before view(), a write in place, or code that reads raw memory."
@@ -138,23 +140,19 @@ def _describe(point: PointCheck, variant: Variant, found: Deviation) -> Gradient
         hint = "Look for code that reads raw memory, such as ravel('K') or a compiled routine."
     if found.failure:
         sentence = f"{lead} fails with {variant.name}. {found.failure}\n{hint}"
-        return wrong(Diagnosis(mistake or "other", sentence))
+        return wrong(Diagnosis(mistake, sentence))
 
     named = ()
     if point.jacobian.matrix is not None:
-        tables = np.broadcast_arrays(found.got, found.expected, found.tolerance, point.x)
+        tables = found.got, found.expected, found.tolerance
         named = worst_first(
-            Suspect(*label(operation, int(i), int(j)), *(float(t[i, j]) for t in tables[:3]))
+            Suspect(*label(operation, int(i), int(j)), *(float(table[i, j]) for table in tables))
             for i, j in np.argwhere(found.wrong)[:MOST_SUSPECTS]
         )
-        if not mistake:
-            pattern = diagnose_entries(
-                operation, np.arange(len(point.x)), *(t[None] for t in tables)
-            )
-            mistake, hint = pattern.mistake, pattern.sentence if pattern.is_verified else hint
-    if mistake == "not_finite":
+    if mistake == "precision" and not np.isfinite(found.got).all():
+        mistake = "not_finite"
         hint = "It is not finite there: look for an intermediate value that overflows that dtype."
-    return wrong(Diagnosis(mistake or "other", f"{lead} wrong with {variant.name}. {hint}"), named)
+    return wrong(Diagnosis(mistake, f"{lead} wrong with {variant.name}. {hint}"), named)
 
 
 def check_forward_mode(
