@@ -12,7 +12,7 @@ COLOURS = {"correct": "green", "wrong": "red", "inconclusive": "yellow"}
 
 
 def render_check(check: GradientCheck) -> Group:
-    """Return the verdict and its sentence, then the suspects, then the small print."""
+    """Return the verdict and its sentence, then the suspects, then the notes."""
     headline = Text.assemble(
         (check.headline, f"bold {COLOURS[check.verdict]}"), ": ", plain(check.message)
     )

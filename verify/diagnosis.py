@@ -259,14 +259,11 @@ def _one_triangle(errors: _Errors) -> Diagnosis | None:
         is_square = indices.ndim >= 2 and indices.shape[-1] == indices.shape[-2]
         if not is_square or not np.isin(errors.faulty, indices).any():
             continue
-        G, here = (
-            errors.claimed[:, indices],
-            errors.measured & np.isin(range(errors.x.shape[1]), indices),
-        )
+        G, here = errors.claimed[:, indices], np.zeros_like(errors.measured)
+        here[0, indices] = errors.measured[0, indices]  # at any other point it is not symmetric
         for side, part, offset in (("lower", np.tril, -1), ("upper", np.triu, 1)):
             repaired = errors.claimed.copy()
             repaired[:, indices] = part(G) + part(np.swapaxes(G, -1, -2), offset)
-            here[1:] = False  # at any other point, the matrix is not symmetric
             if errors.wrong[here].any() and errors.repaired_by(repaired, here):
                 return Diagnosis(
                     "triangle",

@@ -31,6 +31,7 @@ def operations(n: int) -> Iterator[tuple[str, Callable[..., Any], tuple[torch.Te
     random = partial(torch.randn, dtype=torch.float64, requires_grad=True)
     data, labels = random(200, n).detach(), torch.randint(10, (n // 10,))
     yield "sum of squares", lambda x: (x**2).sum(), (random(n),)
+    yield "sum of tanh", lambda x: x.tanh().sum(), (random(n),)
     yield "logistic loss", lambda w: functional.softplus(data @ w).mean(), (random(n),)
     yield "cross-entropy", lambda z: functional.cross_entropy(z, labels), (random(n // 10, 10),)
     yield "custom cube", Cube.apply, (random(n),)
@@ -55,7 +56,7 @@ def seconds(functions: list[Callable[[], Any]]) -> list[float]:
 def main() -> None:
     torch.manual_seed(0)
     print("| Operation | Entries | gradcheck, ms | trigrad, ms | Speed-up | Calls |")
-    for n in (100, 300, 900):
+    for n in (100, 200, 900):
         for name, f, x in operations(n):
             ours = partial(assert_gradient, f, x=x if len(x) > 1 else x[0])
             theirs, mine = seconds([partial(gradcheck, f, x), ours])

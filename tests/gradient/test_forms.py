@@ -161,7 +161,7 @@ def test_an_entry_fixed_by_its_bounds_is_left_out():
 
 @pytest.mark.parametrize("limit", [1, 2, 3, 5, 10, 30, 100, 300])
 @pytest.mark.parametrize("factor", [1, 2])
-def test_a_budget_is_kept_and_never_bends_the_verdict(limit, factor):
+def test_a_budget_is_kept_and_never_changes_the_verdict(limit, factor):
     calls = []
 
     def both(x):

@@ -1,4 +1,4 @@
-"""PyTorch and JAX: their custom rules as claims, and their autodiff as a witness."""
+"""PyTorch and JAX: their custom rules as claims, and their autodiff as a reference."""
 
 import jax
 import jax.numpy as jnp
@@ -64,7 +64,7 @@ def test_a_torch_function_of_two_inputs():
 
 
 @pytest.mark.parametrize("cube", [lambda b: torch_cube(b).apply, lambda b: jax.jit(jax_cube(b))])
-def test_a_custom_backward_never_vouches_for_itself(cube):
+def test_a_custom_backward_is_never_its_own_reference(cube):
     """The constant hides f's slope, so only autodiff could speak for this wrong gradient."""
     doubled = cube(lambda x, u: 6 * x * x * u)
     check = check_gradient(lambda x: 1e60 + doubled(x).sum(), lambda x: 6 * x * x, X)

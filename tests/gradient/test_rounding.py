@@ -1,4 +1,4 @@
-"""Rounding must neither convict a right gradient nor shelter a wrong one."""
+"""Rounding must neither fail a right gradient nor hide a wrong one."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ def test_a_float32_gradient_of_a_piecewise_linear_loss_is_correct(seed):
         (np.float64, lambda g, w: g * (1 + 1e-5 * np.array([1, -1, 1, 1, -1, -1])), "subtle"),
     ],
 )
-def test_that_excuse_covers_no_real_fault(dtype, spoil, mistake):
+def test_that_tolerance_covers_no_real_fault(dtype, spoil, mistake):
     loss, gradient, w = absolute_error(0, dtype)
     assert check_gradient(loss, lambda w: spoil(gradient(w), w), w).mistake == mistake
 

@@ -17,7 +17,7 @@ def test_any_convention_on_a_kink_is_inconclusive(slope_at_zero):
     assert "kink: along x[1]" in check.message
 
 
-def test_a_kink_does_not_shelter_a_wrong_gradient():
+def test_a_kink_does_not_hide_a_wrong_gradient():
     assert check_gradient(abs, lambda x: 2 * np.sign(x), 0.0).mistake == "scale"
 
 

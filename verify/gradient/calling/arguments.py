@@ -159,7 +159,7 @@ class Arguments:
             module = self.module.build(remaining, convention)
             function = getattr(module, function.__name__) if self._is_method else module
         elif inspect.isclass(function) and is_autograd_function(function):
-            function = function.apply
+            function = function.apply  # pyright: ignore[reportAttributeAccessIssue]
         return guarded(function, *values, **keywords)
 
     def pick(self, like: Any) -> list[Any]:
@@ -171,7 +171,7 @@ class Arguments:
             like = [like[argument.name] for argument in varying]
         elif len(varying) == 1 and not is_container(like):
             like = [like]
-        count = len(like) if isinstance(like, list | tuple) or np.ndim(like) else 1
+        count = len(like) if isinstance(like, list | tuple) or getattr(like, "ndim", 0) else 1
         wanted = next((some for some in (self.inputs, varying) if len(some) == count), None)
         if wanted is None:
             names = ", ".join(argument.name for argument in self.inputs)

@@ -98,7 +98,7 @@ def read_jacobian(result: Any, arguments: Arguments, outputs: Outputs) -> Jacobi
             return Jacobian(lambda v: outputs.layout.join([diagonal * v]), n, declared_eps=eps)
         arrays = [np.diag(diagonal)]
     if is_complex:
-        halves = [[array.real for array in arrays], [array.imag for array in arrays]]
+        halves = [[np.real(array) for array in arrays], [np.imag(array) for array in arrays]]
         return Jacobian.of_matrix(np.vstack([join(h, arguments, shape) for h in halves]), eps)
     return Jacobian.of_matrix(join(arrays, arguments, shape), eps)
 
@@ -137,7 +137,7 @@ def join(
     layout = arguments.layout
     parts = zip(arrays, layout.shapes, layout.names, strict=True)
     try:
-        return layout.join([_fit_shape(array, leading, *rest) for array, *rest in parts])
+        return layout.join([_fit_shape(a, leading, shape, name) for a, shape, name in parts])
     except StructureError as error:
         sentence = "The gradient for a real input is complex: take its real part."
         raise Malformed(sentence, "other") from error

@@ -114,9 +114,9 @@ class RealLayout(Layout):
         """Lay arrays of shape (..., size) side by side, in new memory."""
         parts = []
         for name, array, is_complex in zip(self.names, arrays, self.is_complex, strict=True):
-            if not is_complex and array.dtype.kind == "c" and array.imag.any():
+            if not is_complex and array.dtype.kind == "c" and np.imag(array).any():
                 raise StructureError(f"{name} is real, but its values have come back complex.")
-            parts += [array.real, array.imag] if is_complex else [array.real]
+            parts += [np.real(array), np.imag(array)] if is_complex else [np.real(array)]
         return np.concatenate(parts or [[]], axis=-1, dtype=np.float64)
 
     def conjugate(self, flat: np.ndarray) -> np.ndarray:

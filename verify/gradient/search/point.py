@@ -96,8 +96,8 @@ class PointCheck:
         for line in lines:
             claim = finite = self.jacobian.along(line)
             if not (is_finite := np.isfinite(claim.size)).all():
-                zeroed = (np.where(is_finite, array, 0) for array in (claim.value, claim.size))
-                finite = Claim(*zeroed, claim.precision)
+                value, size = np.where(is_finite, [claim.value, claim.size], 0)
+                finite = Claim(value, size, claim.precision)
             checks.append(LineCheck(line, claim, measure(line, finite)))
             faults += checks[-1].wrong.any()
             self.operation.budget.reserved = NOISE_CALLS if faults else 0

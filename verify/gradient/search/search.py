@@ -8,17 +8,16 @@ from itertools import islice
 import numpy as np
 
 from ....core.support.constants import EPS
-from ...diagnosis import Diagnosis
 from ..calling.conventions import CallFailed, OutOfCalls
 from ..calling.derivatives import DerivativeFunction
 from ..calling.jacobian import MOST_ELEMENTS, Jacobian
 from ..differences.jumps import hidden_rounding
-from ..differences.measure import measure, measure_roughly
 from ..result import GradientCheck, inconclusive, wrong
 from .agreement import digits_of
 from .coverage import Coverage
+from .far import name_faint_fault, one_mistake_everywhere, screen_far_points, where
 from .mismatch import describe_mismatch, suspects
-from .other_points import larger_scales, neighbours, with_even_outputs
+from .nearby import neighbours, with_even_outputs
 from .point import MOST_FAULTS, PointCheck
 from .screen import locate, screen, usual_sizes
 from .variants import check_forward_mode, check_variants, differs_as_given
@@ -155,14 +154,8 @@ class Search:
                 return RANDOM
             point.claimed.require_linear(point.x)
         diagnosis = describe_mismatch([point, *islice(self._second_point(point), 1)])
-        is_faint = all(
-            np.all(c.uncertainty < 5e-6 * c.claim.size, where=c.wrong) for c in point.faults
-        )
-        if is_faint and diagnosis.mistake == "subtle":  # easier to recognise where it is large
-            with suppress(OutOfCalls):
-                far = [*filter(None, (each.begin() for each in larger_scales(point)))]
-                named = far and self._one_mistake_everywhere(far[-1], [point, *far[:-1]])
-                diagnosis = named[0] if named and named[0].mistake != "scale" else diagnosis
+        if diagnosis.mistake == "subtle":
+            diagnosis = name_faint_fault(point) or diagnosis
         if len(point.on_axes) < point.movable.sum() or len(point.faults) >= MOST_FAULTS:
             self.coverage.note("Not every entry was visited, so there may be more suspects.")
         return wrong(diagnosis, suspects(point))
@@ -171,7 +164,7 @@ class Search:
         """Measure a few entries at another point, which tells a pattern from a coincidence."""
         entries = [check.line.entries.start for check in first.on_axes if check.wrong.any()]
         if self.can_visit_all and len(first.x) <= FEW_ENTRIES:
-            entries = list(np.flatnonzero(first.movable))
+            entries = np.flatnonzero(first.movable).tolist()
         elif len(entries) != 1:
             return
         with suppress(OutOfCalls):
@@ -268,66 +261,22 @@ class Search:
 
     def _look_far(self, result: GradientCheck, near: PointCheck) -> GradientCheck:
         """A small term or a rare branch may show only far from x. But so may a clip on f alone."""
-        is_x_ours, points, largest = self.operation.request.is_x_ours, [], 0
-        with suppress(OutOfCalls):
-            scales = [*larger_scales(near, from_zero=not self.here.x.any())]
-            for scale in reversed(scales):
-                point = scale.begin()
-                if point is None:
-                    self.coverage.note(
-                        f"{_far_away(scale.x)}, f is finite but the gradient is not."
-                    )
-                    continue
-                screen(point, thorough=False)
-                points.append(point)
-                largest = max(largest, 0 if point.out_of_calls else scale.factor)
-                if (
-                    not (is_x_ours or points[0].faults)
-                    and point.checks
-                    and point.agreement.convincing
-                ):
-                    break
-        if largest:
-            self.coverage.checked.append(f"at {largest:,} times the scale")
-        else:
-            self.coverage.unchecked.append("larger scales")
+        points = screen_far_points(self.here, near, self.coverage)
         first = next((point for point in reversed(points) if point.faults), None)
         if first is None:
             return result
-        if is_x_ours and self._pin_down(first).faults:
-            self.coverage.note(f"The fault shows where the entries of θ reach {_reach(first.x)}.")
+        if self.operation.request.is_x_ours and self._pin_down(first).faults:
+            self.coverage.note(f"The fault shows {where(first.x)}.")
             return self._wrong(first)
-        others = [self.here, *(point for point in points if point is not first)]
-        named = None
-        with suppress(OutOfCalls):
-            named = self._one_mistake_everywhere(first, others)
-        if named:
+        if named := one_mistake_everywhere(first, [self.here, *points]):
+            diagnosis, clearest = named
             self.coverage.note(
-                "The fault is too small to show at the point given. It shows where the entries "
-                f"reach {_reach(named[1].x)}, and the same mistake fits at every scale."
+                f"The fault is too small to show at the point given. It shows {where(clearest.x)}, "
+                "and the same mistake fits at every scale."
             )
-            return wrong(named[0], suspects(named[1]))
-        remark = f"{_far_away(first.x)}, it disagrees: f may be clipped or inexact there."
+            return wrong(diagnosis, suspects(clearest))
+        remark = f"Far from x, {where(first.x)}, it disagrees: f may be clipped or inexact there."
         return replace(result, message=f"{result.message} {remark}")
-
-    def _one_mistake_everywhere(
-        self, far: PointCheck, others: list[PointCheck]
-    ) -> tuple[Diagnosis, PointCheck] | None:
-        """Return a mistake that fits at all these points, and the one where it shows best."""
-        # A missing penalty shows best where x is large beside the gradient.
-        gradient = np.abs(far.jacobian.sample).max(axis=0)
-        order = np.argsort(-np.nan_to_num(np.abs(far.x) / gradient), kind="stable")
-        entries = order[far.movable[order]][: FEW_ENTRIES if self.can_visit_all else 4]
-        between = PointCheck.at(far.claimed, self.here.x + (far.x - self.here.x) / 8)
-        points = [point.anew() for point in (far, *others, between) if point]
-        for point in points:
-            point.examine(point.axes(entries), measure if len(far.x) <= 8 else measure_roughly)
-        telling = max(points, key=lambda point: len(point.faults))
-        if not telling.faults or any(point.out_of_calls for point in points):
-            return None
-        diagnosis = describe_mismatch(points)
-        is_named = diagnosis.is_verified and diagnosis.mistake != "subtle"
-        return (diagnosis, telling) if is_named else None
 
     def _is_screened(self, point: PointCheck) -> bool:
         return self.screens and not (self.can_visit_all and point.on_axes)
@@ -336,11 +285,3 @@ class Search:
         return "along " + (
             "a random direction" if entry is None else self.operation.entry_name(entry)
         )
-
-
-def _reach(x: np.ndarray) -> str:
-    return f"{np.abs(x).max():.3g}"
-
-
-def _far_away(x: np.ndarray) -> str:
-    return f"Far from x, where the entries reach {_reach(x)}"

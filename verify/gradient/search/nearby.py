@@ -1,17 +1,12 @@
-"""Choose points other than x: a wrong formula can be right at one point, or at one scale."""
+"""Choose points close to x: a wrong formula can be right at one point."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ..calling.derivatives import DerivativeFunction
-from ..calling.operation import FlatOperation
 from ..differences.line import rounded
 from .point import PointCheck
-
-SCALES = ((30, 4), (10_000, 300))  # each with a fallback, for where f overflows
 
 
 def neighbours(here: PointCheck) -> Iterator[PointCheck]:
@@ -23,7 +18,7 @@ def neighbours(here: PointCheck) -> Iterator[PointCheck]:
     for distance in (near * size, 0.4 * np.maximum(size, 1), 0.3 * size, 1e-4 * own, 1e-8 * own):
         # An entry at zero moves up: domains such as log's lie on that side.
         signs = np.where(np.abs(x) > distance, rng.integers(0, 2, len(x)) * 2 - 1, 1)
-        moved = _moved(here, signs * distance * rng.uniform(0.4, 1, len(x)))
+        moved = moved_from(here, signs * distance * rng.uniform(0.4, 1, len(x)))
         if point := PointCheck.at(here.claimed, moved):
             yield point
 
@@ -40,48 +35,11 @@ def _sizes(here: PointCheck) -> np.ndarray:
     return np.where(np.abs(here.x) > 1e-6, np.abs(here.x), np.maximum(np.abs(here.x), size))
 
 
-def _moved(start: PointCheck, move: np.ndarray) -> np.ndarray:
+def moved_from(start: PointCheck, move: np.ndarray) -> np.ndarray:
     """Return a point within the bounds, which the dtype of x can hold."""
     x, box = start.x, start.f.box
     point = rounded(x + box.inward(x, move), start.operation.arguments.eps)
     return point if box.holds(point) else np.clip(point, box.lower, box.upper)
-
-
-class FarPoint(NamedTuple):
-    factor: int
-    x: np.ndarray
-    outputs: np.ndarray
-    claimed: DerivativeFunction
-
-    def begin(self) -> PointCheck | None:
-        return PointCheck.at(self.claimed, self.x, self.outputs)
-
-
-def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarPoint]:
-    """Yield multiples of a generic point, as large as leaves f finite and quick."""
-    operation, unit = near.operation, near.x / np.abs(near.x).max() if from_zero else near.x
-    usual = operation.seconds
-    for factors in SCALES:
-        for factor in factors:
-            x = _moved(near, factor * unit - near.x)
-            outputs = operation.outputs_at(x)
-            # An iterative solver may take for ever on a problem that we have made stiff.
-            if _is_slower(operation, x, max(0.01, 5 * usual)):
-                return
-            if outputs is not None and np.isfinite(outputs).all():
-                yield FarPoint(factor, x, outputs, near.claimed)
-                if factor == factors[0]:
-                    break
-                return
-        else:
-            return
-
-
-def _is_slower(operation: FlatOperation, x: np.ndarray, seconds: float) -> bool:
-    """One slow call may be the garbage collector's doing, so it is timed again."""
-    if seconds < operation.seconds < 1:
-        operation.outputs_at(x)
-    return operation.seconds > seconds
 
 
 def with_even_outputs(here: PointCheck, near: PointCheck) -> PointCheck | None:

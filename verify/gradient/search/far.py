@@ -1,0 +1,115 @@
+"""Look at multiples of x, where a term that is too small to see at x may have grown."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ...diagnosis import Diagnosis
+from ..calling.conventions import OutOfCalls
+from ..calling.derivatives import DerivativeFunction
+from ..calling.operation import FlatOperation
+from ..differences.measure import measure, measure_roughly
+from .coverage import Coverage
+from .mismatch import describe_mismatch
+from .nearby import moved_from
+from .point import PointCheck
+from .screen import screen
+
+SCALES = ((30, 4), (10_000, 300))  # each with a fallback, for where f overflows
+
+
+class FarPoint(NamedTuple):
+    factor: int
+    x: np.ndarray
+    outputs: np.ndarray
+    claimed: DerivativeFunction
+
+    def begin(self) -> PointCheck | None:
+        return PointCheck.at(self.claimed, self.x, self.outputs)
+
+
+def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarPoint]:
+    """Yield multiples of a generic point, as large as leaves f finite and quick."""
+    operation, unit = near.operation, near.x / np.abs(near.x).max() if from_zero else near.x
+    usual = operation.seconds
+    for factors in SCALES:
+        for factor in factors:
+            x = moved_from(near, factor * unit - near.x)
+            outputs = operation.outputs_at(x)
+            # An iterative solver may take for ever on a problem that we have made stiff.
+            if _is_slower(operation, x, max(0.01, 5 * usual)):
+                return
+            if outputs is not None and np.isfinite(outputs).all():
+                yield FarPoint(factor, x, outputs, near.claimed)
+                if factor == factors[0]:
+                    break
+                return
+        else:
+            return
+
+
+def _is_slower(operation: FlatOperation, x: np.ndarray, seconds: float) -> bool:
+    """One slow call may be the garbage collector's doing, so it is timed again."""
+    if seconds < operation.seconds < 1:
+        operation.outputs_at(x)
+    return operation.seconds > seconds
+
+
+def screen_far_points(here: PointCheck, near: PointCheck, coverage: Coverage) -> list[PointCheck]:
+    """Return the points screened, largest first. If x was given, a pass at the largest will do."""
+    points, largest = [], 0
+    with suppress(OutOfCalls):
+        for far in reversed([*larger_scales(near, from_zero=not here.x.any())]):
+            point = far.begin()
+            if point is None:
+                coverage.note(f"Far from x, {where(far.x)}, f is finite but the gradient is not.")
+                continue
+            screen(point, thorough=False)
+            points.append(point)
+            largest = max(largest, 0 if point.out_of_calls else far.factor)
+            has_passed = not points[0].faults and point.checks and point.agreement.convincing
+            if has_passed and not here.operation.request.is_x_ours:
+                break
+    if largest:
+        coverage.checked.append(f"at {largest:,} times the scale")
+    else:
+        coverage.unchecked.append("larger scales")
+    return points
+
+
+def one_mistake_everywhere(
+    far: PointCheck, others: list[PointCheck]
+) -> tuple[Diagnosis, PointCheck] | None:
+    """Return a mistake that fits at all these points, and the one where it shows best."""
+    # A missing penalty shows best where x is large beside the gradient.
+    gradient, n = np.abs(far.jacobian.sample).max(axis=0), len(far.x)
+    order = np.argsort(-np.nan_to_num(np.abs(far.x) / gradient), kind="stable")
+    entries = order[far.movable[order]][: 20 if n <= 1000 else 4]
+    with suppress(OutOfCalls):
+        between = PointCheck.at(far.claimed, others[0].x + (far.x - others[0].x) / 8)
+        points = [point.anew() for point in dict.fromkeys([far, *others, between]) if point]
+        for point in points:
+            point.examine(point.axes(entries), measure if n <= 8 else measure_roughly)
+        clearest = max(points, key=lambda point: len(point.faults))
+        if clearest.faults and not any(point.out_of_calls for point in points):
+            diagnosis = describe_mismatch(points)
+            if diagnosis.is_verified and diagnosis.mistake != "subtle":
+                return diagnosis, clearest
+    return None
+
+
+def name_faint_fault(point: PointCheck) -> Diagnosis | None:
+    """A fault that barely shows is easier to recognise where it is large."""
+    if any(np.any(c.uncertainty > 5e-6 * c.claim.size, where=c.wrong) for c in point.faults):
+        return None
+    with suppress(OutOfCalls):
+        far = [*filter(None, (each.begin() for each in larger_scales(point)))]
+        named = one_mistake_everywhere(far[-1], [point, *far]) if far else None
+        return named[0] if named and named[0].mistake != "scale" else None
+    return None
+
+
+def where(x: np.ndarray) -> str:
+    return f"where the entries reach {np.abs(x).max():.3g}"
