@@ -10,7 +10,8 @@ import numpy as np
 from ..core.layout import Array, Nest
 from ..core.objective import Objective
 from ..core.support.nests import map_arrays, map_leaves
-from ..core.trainer import Trainer
+from ..core.support.user_rule import UserRule
+from ..core.trainer import Trainer, Update
 from .adapters import Adapter
 
 
@@ -37,6 +38,11 @@ class FrameworkTrainer(Trainer):
     def gradient(self, theta: np.ndarray) -> np.ndarray:
         with self.settings():
             return self.to_numpy(self.native_gradient(self.to_native(self.as_theta(theta))))
+
+    def native_loop(self, update: Update, theta: Array, state: Nest, lr: Array, steps: int) -> Nest:
+        if isinstance(getattr(update, "__self__", None), UserRule):
+            update = self.adapter.in_precision(update, self.dtype)
+        return super().native_loop(update, theta, state, lr, steps)
 
     def settings(self) -> AbstractContextManager[Any]:
         return self.adapter.settings(self.threads)

@@ -6,7 +6,7 @@ from ..core.objective import Objective
 from ..core.optimizers import PLAIN_DESCENT, Optimizer
 from ..core.support.errors import InputError, TrigradError, unknown
 from ..core.support.table_objective import is_row_mean
-from ..core.support.updates import is_built_in_rule
+from ..core.support.user_rule import UserRule
 from ..core.support.usercode import blame, load_object, source_file
 from ..core.trainer import Trainer
 from .adapters import adapter
@@ -88,7 +88,11 @@ def build(
     methods = [
         m for m in (backend.gradient, backend.run) if not m.__module__.startswith("trigrad.")
     ]
-    theirs = [*losses, *methods, *([] if is_built_in_rule(optimizer) else [optimizer.update])]
+    theirs = [
+        *losses,
+        *methods,
+        *([optimizer.rule.update] if isinstance(optimizer, UserRule) else []),
+    ]
     if framework.name == "numpy":
         objective = with_numpy_function(objective)
     if not theirs:
@@ -105,7 +109,7 @@ def build(
     except Exception as error:
         check_shapes(objective)
         cause = max((blame(error, source_file(code)) for code in theirs), key=len)
-        advice = PORTABLE if framework.name != "numpy" else ""
+        advice = PORTABLE * (framework.name != "numpy" and not getattr(objective, framework.name))
         raise InputError(
             f"{objective.name} fails on the {backend.name} backend. {cause}{advice}"
         ) from error

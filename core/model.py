@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .layout import Array
-from .support.model_base import ModelBase, Parts
+from .support.model_base import ModelBase, Parts, reset_if_loss_is_new
 
 __all__ = ["Array", "Model", "Parts", "is_supervised"]
 
@@ -24,11 +24,8 @@ class Model(ModelBase, ABC):
     row_mean = False
 
     def __init_subclass__(cls) -> None:
-        # What is known of the parent's loss, its gradient included, is not known of a new one.
-        for name in ("row_mean", "gradient"):
-            owner = next(base for base in cls.__mro__ if name in vars(base))
-            if getattr(owner, "loss", Model.loss) not in (cls.loss, Model.loss):
-                setattr(cls, name, getattr(Model, name))
+        """What is known of the parent's loss, its gradient included, is not known of a new one."""
+        reset_if_loss_is_new(cls, Model, "row_mean", "gradient")
 
     @abstractmethod
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:

@@ -21,7 +21,8 @@ Update = Callable[..., tuple[Array, Nest]]  # an optimizer's `update`
 class Trainer(TableArguments, ABC):
     """Full-batch gradient descent on an objective. A backend supplies `loss` and `gradient`.
 
-    θ goes in and comes out as a NumPy vector. Only the `native_` methods see a framework's arrays.
+    θ goes in and comes out as a NumPy vector. In between, the `native_` methods work on the
+    framework's own arrays: `native_loop` and `native_step` are the whole of the descent.
     """
 
     name = "trainer"
@@ -74,7 +75,7 @@ class Trainer(TableArguments, ABC):
 
     def prepare(self) -> None:
         """Do once whatever need not be done at each step."""
-        self.args  # noqa: B018 (copied now, in case the caller's arrays change)
+        _ = self.args  # copied now, in case the caller's arrays change
 
     def settings(self) -> AbstractContextManager[Any]:
         """Hold the framework's global settings as this backend needs them, then restore them."""
@@ -86,6 +87,7 @@ class Trainer(TableArguments, ABC):
         return self.objective.arguments()
 
     def to_native(self, nest: Nest) -> Nest:
+        """Copy numbers into the framework's arrays. `to_numpy` copies them back."""
         return as_arrays(nest, self.dtype)
 
     def to_numpy(self, nest: Nest) -> Nest:

@@ -13,7 +13,7 @@ from ..core.support.errors import InputError
 from ..core.support.memory import require_memory
 from ..core.support.table_objective import ModelLoss, TableObjective
 from ..core.support.threads import available_cores, blas_threads
-from ..core.support.updates import is_built_in_rule, require_pure_rule
+from ..core.support.user_rule import UserRule
 from ..tables.dataset import Dataset
 from ..tables.load import check_reading, load_dataset
 from .families import family_of
@@ -52,8 +52,8 @@ def make_problem(
         model = None if model is None else find_model(model)
         data = load_dataset(X, y, supervised=is_supervised(model), **reading)
         problem = prepare(data, model, options, scaled=scaled)
-    if not is_built_in_rule(options.first_optimizer):
-        require_pure_rule(options.first_optimizer, problem.start)
+    if isinstance(options.optimizer, UserRule):
+        options.optimizer.require_pure(problem.start)
     return problem
 
 

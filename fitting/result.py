@@ -43,7 +43,7 @@ class Fit(Displayable):
         self.history = History(steps, problem.reported_loss(loss), theta, lr)
         self.theta: np.ndarray = theta[-1].copy()
         self.loss, self.steps, self.lr = float(self.history.loss[-1]), int(steps[-1]), float(lr[-1])
-        self.optimizer = run.records[-1].optimizer
+        self.optimizer = getattr(rule := run.records[-1].optimizer, "rule", rule)  # the user's own
         # The step from which a default fit used momentum, if it came to need it.
         added = (a.step for a, b in pairwise(run.checkpoints) if not is_plain(b.optimizer))
         self.momentum_from = None if problem.options.optimizer else next(added, None)
@@ -59,7 +59,7 @@ class Fit(Displayable):
     @property
     def optimizer_name(self) -> str:
         if self.momentum_from is None:
-            return describe_optimizer(self.optimizer)
+            return describe_optimizer(self.run.records[-1].optimizer)
         return f"momentum added after step {self.momentum_from:,}"
 
     @cached_property

@@ -187,6 +187,9 @@ def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[
     )
     visible = check.sensitivity[np.isfinite(check.sensitivity)]
     result.sensitivity = float(visible.max()) if len(visible) else None
+    if set(fits) == {check.reference.evaluator.name}:
+        result.sensitivity = None
+        notes.append("Only one way to the gradient ran, so it was compared with no other.")
     kinks = [checker.kink for checker in check.checkers.values() if checker.kink]
     lost = 1 - (result.digits or 0) / np.finfo(fits[leader].theta.dtype).precision  # of the digits
     if result.agree and kinks:

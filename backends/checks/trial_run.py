@@ -1,11 +1,14 @@
 """Try a user's code once, so that a fault in it gets a clear error before any descent begins."""
 
+from copy import deepcopy
+
 import numpy as np
 
 from ...core.layout import StructureError
 from ...core.objective import Objective
 from ...core.optimizers import Optimizer
 from ...core.support.errors import InputError
+from ...core.support.nests import named_leaves
 from ...core.support.table_objective import TableObjective
 from ...core.support.updates import advance, initial_state
 from ...core.trainer import Trainer
@@ -17,12 +20,12 @@ def check_shapes(objective: Objective) -> None:
     try:
         with np.errstate(all="ignore"):
             if isinstance(objective, TableObjective):
-                model, (X, y) = objective.model, objective.design.sample(256).whole()
-                theta = objective.model_loss.model_theta(theta, np)
-                loss = model.loss(theta, X, y, xp=np)
-                gradient = model.gradient(theta, X, y) if model.has_gradient else theta
+                model, args = objective.model, objective.design.sample(256).whole()
+                theta, kept = objective.model_loss.model_theta(theta, np), deepcopy(args)
+                loss = model.loss(theta, *args, xp=np)
+                gradient = model.gradient(theta, *args) if model.has_gradient else theta
             else:
-                args = objective.arguments()
+                args, kept = objective.arguments(), objective.arguments()
                 gradient = objective.hand_gradient(theta, *args) if objective.gradient else theta
                 loss = objective.loss(theta, *args, xp=np)
     except StructureError as error:
@@ -31,6 +34,13 @@ def check_shapes(objective: Objective) -> None:
         ) from error
     except Exception:  # it may need every row, or a framework; if not, the trainer fails too
         return
+    for (_, now), (_, before) in zip(named_leaves(args, ""), named_leaves(kept, ""), strict=False):
+        is_numbers = isinstance(now, np.ndarray) and now.dtype.kind in "biufc"
+        if is_numbers and not np.array_equal(now, before, equal_nan=True):
+            raise InputError(
+                f"{name}'s loss or gradient writes into its data, so each step would see other "
+                "data. Write `a = a - b` in place of `a -= b`, or copy the array first."
+            )
     if loss is None or isinstance(loss, tuple | dict) or np.shape(loss):
         is_array = isinstance(loss, np.ndarray)
         got = f"shape {np.shape(loss)}" if is_array else f"{loss!r:.40}"

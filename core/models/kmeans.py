@@ -46,8 +46,9 @@ class KMeans(Model):
         The second distance is the same for every centre c. Taking it away leaves one matrix
         product, and loses no digits on data that lies far from 0.
         """
-        c, o = theta.reshape(self.k, -1), X[0]
-        return (o - c) @ X.T - ((o - c) * (o + c)).sum(axis=1, keepdims=True) / 2
+        centers, origin = theta.reshape(self.k, -1), X[0]
+        offsets = origin - centers
+        return offsets @ X.T - (offsets * (origin + centers)).sum(axis=1, keepdims=True) / 2
 
     def parts(self, columns: int, outputs: int) -> Parts:
         return {"centers": (self.k, columns)}

@@ -15,7 +15,7 @@ class Linear(Model):
     Chain rule:       ∇J = Xᵀ(Xθ − y) / m
     """
 
-    row_mean = True
+    row_mean = True  # J is a mean over the rows
 
     def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
         residual = X @ theta - y
@@ -23,4 +23,4 @@ class Linear(Model):
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         residual = X @ theta - y
-        return X.T.dot(residual) / len(y)  # `dot` is `@`, but lets other threads run meanwhile
+        return X.T.dot(residual) / len(y)

@@ -18,7 +18,9 @@ def _strict(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        return {
+            key if isinstance(key, str) else str(key): _strict(item) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -53,3 +53,11 @@ class ModelBase:
             parts[0] = units.weights(parts[0])
             parts[0][0] += units.output_shift
         return dict(zip(self.parts(units.columns, 1), parts, strict=True))
+
+
+def reset_if_loss_is_new(model: Any, base: Any, *names: str) -> None:
+    """Put back the base's default for each attribute that was written for another loss."""
+    for name in names:
+        owner = next(ancestor for ancestor in model.__mro__ if name in vars(ancestor))
+        if getattr(owner, "loss", base.loss) not in (model.loss, base.loss):
+            setattr(model, name, getattr(base, name))

@@ -67,10 +67,19 @@ def numpy_copy(nest: Nest, dtype: np.dtype) -> Nest:
     def copied(leaf: Any) -> Any:
         if isinstance(leaf, np.generic):  # a NumPy scalar would impose its dtype
             return leaf.item()
-        array = _to_numpy(leaf) if hasattr(leaf, "__array__") else None
+        if np.ma.is_masked(leaf) or hasattr(leaf, "columns"):
+            raise InputError(
+                f"`args` holds a {type(leaf).__name__}, which PyTorch and JAX cannot take. Pass "
+                "plain arrays: its values and its mask, or a dict of its columns."
+            )
+        is_key = "key" in str(getattr(leaf, "dtype", ""))  # one of JAX's random keys
+        array = _to_numpy(leaf) if hasattr(leaf, "__array__") and not is_key else None
         if array is None or not _is_numeric(array):
             return leaf
         wanted = dtype if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+        # JAX divides short integers in float32. A uint32 may be a random key, and stays.
+        if array.dtype.kind in "iu" and array.dtype.name not in ("uint32", "uint64"):
+            wanted = np.dtype(np.int64)
         return np.array(array, wanted, order="C")
 
     return map_leaves(copied, nest)

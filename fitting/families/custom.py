@@ -30,11 +30,23 @@ class CustomProblem(TableProblem):
     needs_covariance = True
 
     @classmethod
+    def space(cls, data: Measurements) -> Space:
+        """PCA's subclasses, too, are promised centred data."""
+        if not isinstance(data.model, PCA):
+            return super().space(data)
+        if data.options.scale != "auto":
+            return PCAProblem.space(data)
+        return KMeansProblem.auto_space(data)  # which only centres
+
+    @classmethod
     def auto_space(cls, data: Measurements) -> Space:
         """Train φ, where θ = start + Pφ, and P z-scores or whitens the part that multiplies X."""
         raw = data.units(unscaled(data.X.shape[1]))
         first_part = next(iter(data.model.parts(raw.columns, 1).values()))
-        if first_part[:1] != (raw.columns,) or raw.columns > MOST_PRECONDITIONED:
+        multiplies = first_part[:1] == (raw.columns,) and not isinstance(
+            data.model, Gaussian | KMeans
+        )
+        if not multiplies or raw.columns > MOST_PRECONDITIONED:
             return Space(raw, "none")
         if data.should_whiten(data.ridge, condition=2):
             return Space(raw, "whiten", preconditioner=design_whitener(raw, complete=True))

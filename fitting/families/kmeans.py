@@ -43,8 +43,9 @@ class KMeansProblem(TableProblem):
     @classmethod
     def curvatures(cls, model: Model, theta: np.ndarray, design: Design) -> np.ndarray:
         """A centre's curvature is its fraction of the rows."""
-        k = cast(KMeans, model).k
-        counts = sum(np.bincount(model.predict(theta, X), minlength=k) for X in design.pieces())
+        kmeans = cast(KMeans, model)
+        clusters = (KMeans.predict(kmeans, theta, X) for X in design.pieces())
+        counts = sum(np.bincount(nearest, minlength=kmeans.k) for nearest in clusters)
         return np.repeat(np.maximum(counts, 1) / design.rows, design.columns)
 
     @property
@@ -101,11 +102,13 @@ class KMeansProblem(TableProblem):
 
     def summary(self, fit: "Fit") -> list[ParameterTable | tuple[str, str]]:
         table = cast(ParameterTable, self.parameter_table(fit))
+        if self.chart(fit) != "clusters":
+            return [table]
         sizes = np.bincount(cast("TableFit", fit).fitted, minlength=table.values.shape[1])
         return [replace(table, footer=["(rows)", *(f"{size:,}" for size in sizes)])]
 
     def chart(self, fit: "Fit") -> str:
-        return "clusters"
+        return "clusters" if type(self.model).predict is KMeans.predict else "parameters"
 
 
 def _with_far_rows(design: Design) -> Design:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...core.models import MLP
 from ..problem import ParameterTable
 from ..scaling.scaling import standardised
 from ..spaces import Measurements, Space
@@ -22,7 +23,8 @@ class NetworkProblem(TableProblem):
     def auto_space(cls, data: Measurements) -> Space:
         """Z-score the features, and a numeric target too."""
         shift, scale, y = 0.0, 1.0, data.y
-        if y is not None and data.model.target != "classes":
+        has_own_predict = type(data.model).predict is not MLP.predict  # which expects y's units
+        if y is not None and data.model.target != "classes" and not has_own_predict:
             shift = float(y.mean()) * data.intercept
             scale = float(np.sqrt(np.mean((y - shift) ** 2))) or 1.0
         scaling = standardised(data.moments, data.centre, data.ridge / scale**2)

@@ -42,6 +42,6 @@ def _parameters(fit: Fit, axes: Axes) -> str:
     largest = np.sort(np.argsort(-np.abs(theta))[:MOST_BARS])
     names = [short(fit.problem.parameter_name(entry)) for entry in largest]
     axes.barh(range(len(largest)), theta[largest], tick_label=names)
-    axes.invert_yaxis()
+    axes.set_ylim(max(len(largest), 6) - 0.5, -0.5)  # a few bars stay bars
     label(axes, "Parameters", "value", "entry of θ")
     return "The entries of θ." if len(theta) <= MOST_BARS else "The largest entries of θ."

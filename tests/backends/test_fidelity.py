@@ -1,6 +1,7 @@
 """No mode may change a user's loss: it runs as written, or is refused with the reason."""
 
 import random
+import time
 
 import jax
 import numpy as np
@@ -164,6 +165,25 @@ class Dropout(trigrad.Model):
         return squares(theta * random.uniform(0.999, 1.001), X, y, xp)
 
 
+class Clock(trigrad.Model):
+    def loss(self, theta, X, y, *, xp):
+        return squares(theta * (1 + time.perf_counter_ns() % 997 / 1e6), X, y, xp)
+
+
+RNG = np.random.default_rng(0)
+
+
+def is_unlucky():
+    return RNG.random() < 1e-9
+
+
+class Rare(trigrad.Model):
+    """No number of calls would show its draws, which are in a helper."""
+
+    def loss(self, theta, X, y, *, xp):
+        return squares(theta, X, y, xp) * (2 if is_unlucky() else 1)
+
+
 SCHEDULE = {"calls": 0}
 
 
@@ -178,7 +198,9 @@ class Global(trigrad.Model):
     [
         (Counter, "changes self.calls"),
         (Log, "changes self.seen"),
-        (Dropout, "different values at one θ"),
+        (Dropout, "changes the global random state"),
+        (Clock, "different values at one θ"),
+        (Rare, "changes RNG"),
         (Global, "changes SCHEDULE"),
     ],
 )

@@ -198,6 +198,43 @@ def test_a_native_version_of_another_function_is_named():
     assert "another value here: 2.5, and not 5" in mismatch.explanation
 
 
+class Careless(trigrad.Optimizer):
+    """It reads its dict in order, overwrites `lr`, and has numbers and a mask of no given dtype."""
+
+    def init(self, theta, *, xp):
+        return {"t": 0, "rising": 0}
+
+    def update(self, theta, gradient, state, lr, *, xp):
+        t, rising = state.values()
+        lr /= 2
+        step = lr * xp.where(t < 2, 0.7, 0.1) * (1 + rising / 3) * gradient
+        return theta - step, {"rising": gradient > 0, "t": t + 1}
+
+
+@pytest.mark.parametrize(("backend", "mode"), MODES)
+def test_a_rule_means_the_same_everywhere(backend, mode):
+    objective = trigrad.Objective(lambda x: x**2 / 2, 1.0, lambda x: x)
+    options = {"optimizer": Careless, "lr": 1, "steps": 4, "record_every": 4}
+    expected = (1 - 0.35) * (1 - 0.35 * 4 / 3) * (1 - 0.05 * 4 / 3) ** 2
+    fit = trigrad.fit(objective, backend=backend, mode=mode, **options)
+    assert fit.params == pytest.approx(expected, rel=1e-14)
+
+
+def test_short_integers_are_divided_in_full_precision(backend):
+    def function(x, pixels, *, xp):
+        return xp.sum(x * (pixels / 255))
+
+    objective = trigrad.Objective(function, [0.0], lambda x, p: p / 255, (np.uint8([7]),))
+    assert trigrad.make_trainer(backend, objective).gradient([0.0]) == pytest.approx(
+        7 / 255, rel=1e-15
+    )
+
+
+def overwrites(p, t, signal):
+    signal -= 1
+    return p
+
+
 class OwnRun(trigrad.Trainer):
     def loss(self, theta):
         return np.mean((self.X @ theta - self.y) ** 2) / 2
@@ -260,6 +297,8 @@ class OnlyNumpy(trigrad.Optimizer):
         (lambda: trigrad.fit(waves(), [1, 2]), "`y` belongs to a model"),
         (lambda: trigrad.fit(waves(), theta0={"level": 1}), "structure of the start"),
         (lambda: trigrad.fit(waves(), backend=OwnRun), r"self\.objective\.loss"),
+        (lambda: trigrad.fit(waves(overwrites)), "writes into its data"),
+        (lambda: trigrad.fit(trigrad.Objective(min, 0, args=np.ma.masked_less(T, 1))), "its mask"),
         (lambda: trigrad.fit(misfit), r"trigrad\.Objective\(function, start\)"),
         (lambda: trigrad.fit(waves(lambda p, *_: {"level": 0.0})), r"keys \['wave', 'level'\]"),
         (lambda: trigrad.fit(waves(lambda p, *_: p | {"level": [0]})), r"level has shape \(1,\)"),
