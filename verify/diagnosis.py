@@ -360,7 +360,7 @@ def _part_penalised(errors: _Errors) -> Diagnosis | None:
 def _may_reach_most(errors: _Errors, term: np.ndarray) -> bool:
     """Whether a term could be missing from most entries, and be too small to show in some."""
     fits = (np.abs(errors.missing - term) <= errors.fit_tolerance) | ~errors.measured
-    return bool(np.mean(fits.all(axis=0)[errors.measured.any(axis=0)]) > 0.5)
+    return bool(np.mean(fits[:, errors.measured.any(axis=0)].all(axis=0)) > 0.5)
 
 
 def _missing_term(errors: _Errors) -> Diagnosis | None:

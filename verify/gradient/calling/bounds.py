@@ -7,14 +7,14 @@ import numpy as np
 
 from ....core.layout import is_container
 from ....core.support.errors import InputError
-from ..differences.line import Box
+from ..differences.line import EntryBounds
 from .arguments import Arguments
 
 
-def read_bounds(bounds: Any, arguments: Arguments) -> Box:
+def read_bounds(bounds: Any, arguments: Arguments) -> EntryBounds:
     """Return flat limits from (lower, upper), a (low, high) pair per entry, or SciPy's `Bounds`."""
     if bounds is None:
-        return Box()
+        return EntryBounds()
     if hasattr(bounds, "lb"):
         bounds = (bounds.lb, bounds.ub)
 
@@ -29,7 +29,7 @@ def read_bounds(bounds: Any, arguments: Arguments) -> Box:
         )
 
     # With two entries, both readings can make sense. Then obey both.
-    possible = [(low, high) for low, high in readings if Box(low, high).holds(x)]
+    possible = [(low, high) for low, high in readings if EntryBounds(low, high).holds(x)]
     if not possible:
         low, high = readings[0]
         entry = int(np.argmin((low <= x) & (x <= high)))
@@ -38,7 +38,7 @@ def read_bounds(bounds: Any, arguments: Arguments) -> Box:
             f"{low[entry]:g} to {high[entry]:g}. Check at a point inside them."
         )
     lowers, uppers = zip(*possible, strict=True)
-    return Box(np.max(lowers, axis=0), np.min(uppers, axis=0))
+    return EntryBounds(np.max(lowers, axis=0), np.min(uppers, axis=0))
 
 
 def _as_lower_and_upper(bounds: Any, arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:

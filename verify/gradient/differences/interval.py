@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .derivative import Claim
-from .line import Box, FlatFunction, LineFunction
+from .line import EntryBounds, FlatFunction, LineFunction
 from .measure import measure
 
 
@@ -28,7 +28,7 @@ def derivative_bounds(
     moving = np.flatnonzero(direction)
     if not len(moving):
         return 0.0, 0.0
-    flat = FlatFunction(evaluate, 1, Box())
+    flat = FlatFunction(evaluate, 1, EntryBounds())
     with np.errstate(all="ignore"):
         if len(moving) == 1:
             line, speed = LineFunction.axis(flat, x, flat(x), int(moving[0])), direction[moving[0]]

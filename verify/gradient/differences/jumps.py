@@ -86,7 +86,7 @@ def hidden_rounding(line: LineFunction, claim_along: Callable[[LineFunction], Cl
 
     long = discrepancy(line, WIDEST)
     clear = np.abs(long) > 1e-3 * claim_along(line).size + 10 * line.f.rounding(line.value) / WIDEST
-    if not (clear.any() and np.any(clear := clear & stays(line, long))) or line.f.means_its_jumps():
+    if not (clear.any() and np.any(clear := clear & stays(line, long))):
         return 0.0
 
     output = int(np.argmax(clear))

@@ -9,8 +9,8 @@ from ....core.support.constants import EPS
 
 
 @dataclass(frozen=True, eq=False)
-class Box:
-    """The bounds on each entry of x. `Box()` has none."""
+class EntryBounds:
+    """The bounds on each entry of x. `EntryBounds()` has none."""
 
     lower: np.ndarray = field(default_factory=lambda: np.array(-np.inf))
     upper: np.ndarray = field(default_factory=lambda: np.array(np.inf))
@@ -34,7 +34,7 @@ class FlatFunction:
 
     evaluate: Callable[[np.ndarray], np.ndarray | None]
     size: int  # of the value
-    box: Box
+    box: EntryBounds
     eps: float = EPS  # of the value's number format
     input_eps: float = EPS
     noise: float = 1e-320  # known to be in every value, however small that is

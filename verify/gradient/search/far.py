@@ -69,7 +69,8 @@ def screen_far_points(here: PointCheck, near: PointCheck, coverage: Coverage) ->
             screen(point, thorough=False)
             points.append(point)
             largest = max(largest, 0 if point.out_of_calls else far.factor)
-            has_passed = not points[0].faults and point.checks and point.agreement.convincing
+            is_clear = point.checks and (point.agreement.convincing or point.agreement.zero.all())
+            has_passed = is_clear and not points[0].faults
             if has_passed and not here.operation.request.is_x_ours:
                 break
     if largest:

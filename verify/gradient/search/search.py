@@ -46,7 +46,7 @@ class Search:
     def run(self) -> GradientCheck:
         here, coverage = self.here, self.coverage
         result = self._look_around_x()
-        if result and self.near and not self.operation.jump:
+        if result and self.near and not self.operation.jump and not self.operation.is_built_in():
             self.operation.jump = self._hidden_rounding(self.near)
             if self.operation.jump:  # the short steps were misled, so measure again
                 return Search(here.claimed, here.jacobian).run()

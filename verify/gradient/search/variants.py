@@ -24,7 +24,7 @@ from .screen import usual_sizes
 
 
 @dataclass(frozen=True)
-class Variant:
+class StorageVariant:
     """Another way to run the same derivative."""
 
     name: str  # such as "float16 inputs"
@@ -83,7 +83,7 @@ def differs_as_given(here: PointCheck) -> DerivativeFunction | None:
     return variants[-1].derivative if deviation.wrong.any() and not deviation.failure else None
 
 
-def as_given(claimed: DerivativeFunction) -> list[Variant]:
+def as_given(claimed: DerivativeFunction) -> list[StorageVariant]:
     """List what is left to try of x's own dtype and strides. The last is x exactly as given."""
     convention = claimed.convention
     variants = []
@@ -91,17 +91,19 @@ def as_given(claimed: DerivativeFunction) -> list[Variant]:
         convention = replace(convention, dtype=None)
         name = f"{_dtype_name(claimed.operation, convention)} inputs"
         variants.append(
-            Variant(name, "float64", replace(claimed, convention=convention), "precision")
+            StorageVariant(name, "float64", replace(claimed, convention=convention), "precision")
         )
     if convention.strides != "given" and claimed.operation.arguments.is_strided:
         strided = replace(claimed, convention=replace(convention, strides="given"))
         variants.append(
-            Variant("the strides of the given inputs", "contiguous inputs", strided, "strides")
+            StorageVariant(
+                "the strides of the given inputs", "contiguous inputs", strided, "strides"
+            )
         )
     return variants
 
 
-def other_strides(given: DerivativeFunction) -> Iterator[Variant]:
+def other_strides(given: DerivativeFunction) -> Iterator[StorageVariant]:
     """Yield the ways in which PyTorch may hand over tensors, that a backward pass must take."""
     operation, convention = given.operation, given.convention
     if convention.adapter.name != "torch" or not operation.pulls_back:
@@ -109,18 +111,18 @@ def other_strides(given: DerivativeFunction) -> Iterator[Variant]:
     shapes = zip(operation.arguments.layout.shapes, operation.arguments.is_parameter, strict=True)
     if any(prod(shape) > 1 and not is_parameter for shape, is_parameter in shapes):
         strided = replace(given, convention=replace(convention, strides="scattered"))
-        yield Variant("strided inputs", "contiguous inputs", strided, "strides")
+        yield StorageVariant("strided inputs", "contiguous inputs", strided, "strides")
     outputs = operation.outputs.layout
     if operation.upstream is not None and any(prod(shape) > 1 for shape in outputs.shapes):
         strided = replace(given, upstream_strides="scattered")
-        yield Variant("a strided upstream gradient", "a contiguous one", strided, "strides")
+        yield StorageVariant("a strided upstream gradient", "a contiguous one", strided, "strides")
         even = [
             np.resize(part.ravel()[:1], part.size) for part in outputs.split(operation.upstream)
         ]
         summed = operation.with_upstream(np.concatenate(even))
         expanded = replace(given, operation=summed, upstream_strides="expanded")
         name = "the stride-0 upstream gradient that sum() sends"
-        yield Variant(name, "a contiguous one", expanded, "strides")
+        yield StorageVariant(name, "a contiguous one", expanded, "strides")
 
 
 def _dtype_name(operation: FlatOperation, convention: Convention) -> str:
@@ -128,7 +130,7 @@ def _dtype_name(operation: FlatOperation, convention: Convention) -> str:
     return " and ".join(dict.fromkeys(dtypes))
 
 
-def _describe(point: PointCheck, variant: Variant, found: Deviation) -> GradientCheck:
+def _describe(point: PointCheck, variant: StorageVariant, found: Deviation) -> GradientCheck:
     operation, mistake = point.operation, variant.mistake
     subject = "The gradient" if operation.kind == "pair" else variant.derivative.role
     lead = f"{subject} is right with {variant.usual}, but"
