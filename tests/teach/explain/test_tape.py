@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import trigrad
 from trigrad.tables.examples import example
 
-FILE = Path(__file__).parents[2] / "examples" / "tape.py"
+FILE = Path(__file__).parents[3] / "examples" / "tape.py"
 tape = runpy.run_path(str(FILE))
 
 
