@@ -47,7 +47,7 @@ def test_each_peer_is_wired_up_fairly(peer):
 def test_a_sample_of_the_frameworks_own_operations(framework, names):
     """In a process of its own, since importing PyTorch's test samples changes global settings."""
     command = [sys.executable, "-m", "studies.checkers.operations", framework, "--only", *names]
-    printed = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
+    printed = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[3])
     counts = literal_eval(printed.splitlines()[-1])
     assert set(counts) == {"passed", "caught"}, printed
     assert counts["passed"] >= len(names)
