@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..core.support.errors import InputError
 from .cells import as_text
 
+Rows = np.ndarray | slice  # those that are kept; a slice of them all saves a copy
 _BLOCK = 2**16  # entries
 
 

@@ -16,12 +16,17 @@ NO_NUMBER |= {"-", "--", "---", "–", "—", ".", "..", "...", ":", "none", "mi
 NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\$|[£¥€₹₩₽₺₪₫₱฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł"
+# Other letters joined to digits make a label: 3G, 2WD, 720p.
+_UNIT = r"(?:[nµμumcdk]?[mgsl]|[mµμdk]L|[mkMG][WVAJN]|[kMG]?(?:Wh|Hz|Pa|bps)|hPa|dB|Nm|mAh|mmHg|h"
+_UNIT += r"|(?i:kg|[kcm]m|ml|[kmgt]i?b|lbs?|oz|in|(?:sq)?ft|sqm|yd|mi|ha|cc|gal|m?mol|k?cal|[mk]ph"
+_UNIT += r"|mpg|[rb]pm|ppm|psi|m?bar|b?hp|px|deg|(?:sec|min|hr|hour|day|week|month|yr|year)s?))"
 _NUMERAL = re.compile(
     rf"""(?P<bracket>\()? (?P<sign>[-+])?
     (?: (?P<before>{_CURRENCY}) [ ]? (?P<late_sign>[-+])? )?
     (?P<digits> [.,]?\d (?:[\d.,' ]*[\d.])? ) (?P<exponent> [eE][-+]?\d+ | D[-+]\d+ )?
     (?: [ ]? (?: (?P<after>{_CURRENCY})
-               | (?P<unit> [%‰] | °[ ]?[CF]? | (?!(?:st|nd|rd|th)$) [^\W\d_][\w/]{{0,7}} ) ) )?
+               | (?P<unit> [%‰] | °[ ]?[CF]? | {_UNIT} [23²³]? (?:/\w{{1,4}})?
+                         | (?(before)|(?<=[ ])) [^\W\d_][\w/]{{0,7}} ) ) )?
     (?P<trailing_minus>-)? (?(bracket)\))""",
     re.VERBOSE,
 )
@@ -91,7 +96,7 @@ def fold(text: str) -> str:
 
 def parse_numeral(text: str) -> Numeral | None:
     match = _NUMERAL.fullmatch(tidy(text).translate(_TO_ASCII))
-    if match is None or re.fullmatch(r"[\d.,]+[A-Z]", match[0]):  # 3G and 2D are labels
+    if match is None:
         return None
     part = match.groupdict("")
     signs = part["bracket"] + part["sign"] + part["late_sign"] + part["trailing_minus"]

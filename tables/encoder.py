@@ -11,10 +11,10 @@ import numpy as np
 
 from ..core.support.errors import InputError, unknown
 from ..core.support.memory import require_memory
-from .arrays import incomplete_rows, view_side_by_side
+from .arrays import Rows, incomplete_rows, view_side_by_side
 from .cells import as_text, fold, parse_numeral
 from .columns.expressions import FeatureFormula
-from .columns.labels import label_key
+from .columns.labels import label_keys
 from .columns.numerals import Spelling, read_numbers
 from .columns.selection import Selection
 from .rows.non_data import blank_short_rows
@@ -67,9 +67,7 @@ class Encoder:
         codes = {j: self._known_codes(columns[j], j) for j in self.levels}
         return self.build(table, numbers, codes, slice(None))
 
-    def build(
-        self, table: Table, numbers: dict, codes: dict, rows: np.ndarray | slice
-    ) -> np.ndarray:
+    def build(self, table: Table, numbers: dict, codes: dict, rows: Rows) -> np.ndarray:
         """Return the features of the chosen rows, from each column's numbers or level codes.
 
         This empties `table` and `numbers` as it goes, so a large file is never held twice.
@@ -99,9 +97,11 @@ class Encoder:
     def recode(self, labels: Sequence[str], codes: np.ndarray, position: int) -> np.ndarray:
         """Return each row's index into the training levels: -1 if missing, or _UNSEEN."""
         exact = {level: i for i, level in enumerate(self.levels[position])}
-        uses = Counter(keys := [*map(label_key, exact)])  # a categorical may have north and North
-        alike = {key: i for i, key in enumerate(keys) if uses[key] == 1}
-        found = [exact.get(label, alike.get(label_key(label), _UNSEEN)) for label in labels]
+        keys = label_keys([*exact, *labels])
+        known, new = keys[: len(exact)], zip(labels, keys[len(exact) :], strict=True)
+        uses = Counter(known)  # a categorical may have north and North
+        alike = {key: i for i, key in enumerate(known) if uses[key] == 1}
+        found = [exact.get(label, alike.get(key, _UNSEEN)) for label, key in new]
         return np.array([*found, -1], np.min_scalar_type(_UNSEEN - len(exact)))[codes]
 
     def _known_codes(self, column: Column, position: int) -> np.ndarray:
@@ -174,9 +174,7 @@ class Encoder:
         )
 
 
-def _evaluate(
-    feature: FeatureFormula, numbers: dict, table: Table, rows: np.ndarray | slice
-) -> np.ndarray:
+def _evaluate(feature: FeatureFormula, numbers: dict, table: Table, rows: Rows) -> np.ndarray:
     inputs = {j: numbers[j][rows] for j in feature.columns}
     missing = np.any([np.isnan(values) for values in inputs.values()], axis=0)
     result = np.where(missing, np.nan, feature.evaluate(inputs))

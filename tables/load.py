@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.support.errors import InputError, unknown
-from .arrays import incomplete_rows
+from .arrays import Rows, incomplete_rows
 from .columns.labels import read_labels
 from .columns.numerals import read_numbers
 from .columns.selection import Features, Selection, find_column, select_listed, select_usable
@@ -57,6 +57,8 @@ def load_dataset(
     if isinstance(y, str):
         y, target = None, y
     y = y if supervised else None
+    listed = features is not None
+    options["may_use_one_column"] = listed and (y is not None or not supervised)
     reading = Reading(na=missing_codes(options.pop("na", None)), **options)
 
     if isinstance(X, str | PathLike):
@@ -68,18 +70,15 @@ def load_dataset(
     if not len(table):
         raise InputError(f"There are no rows in {table.source}. It needs one row per example.")
 
-    position = None if target is None else find_column(target, table)
-    if position is None and supervised and y is None and (table.is_file or has_names(X)):
-        position = len(table.columns) - 1
+    at = None if target is None else find_column(target, table)
+    if at is None and supervised and y is None and (table.is_file or has_names(X)):
+        at = len(table.columns) - 1
     outcome = None if y is None else target_from_values(y, table)
-    if supervised and position is not None:
-        outcome = target_from_column(table.all_columns()[position], chosen=target is not None)
-    listed = features is not None
-    selection = (
-        select_listed(table, features, position) if listed else select_usable(table, position)
-    )
-    blank_short_rows(table, [*selection.columns, position if supervised else None])
-    return _from_table(table, selection, position, outcome, listed=listed)
+    if supervised and at is not None:
+        outcome = target_from_column(table.all_columns()[at], chosen=target is not None)
+    selection = select_usable(table, at) if features is None else select_listed(table, features, at)
+    blank_short_rows(table, [*selection.columns, at if supervised else None])
+    return _from_table(table, selection, at, outcome, listed=listed)
 
 
 def _from_matrix(X: np.ndarray, table: Table, y: Any) -> Dataset:
@@ -98,7 +97,7 @@ def _from_table(
     numbers = {j: read_numbers(columns[j]) for j in selection.numeric_columns}
     labels = {j: read_labels(columns[j]) for j in selection.categories}
     # A few remarks beside the data must not cost it all its other rows.
-    for j in [j for j in labels if not listed and 2 * labels[j].counts.sum() < len(table)]:
+    for j in [j for j in labels if not listed and np.mean(labels[j].codes < 0) > 0.5]:
         table.notes.append(f"Left out {names[j]!r}: most of its labels are missing.")
         del labels[j]
     missing = {names[j]: read.missing for j, read in numbers.items()}
@@ -107,7 +106,8 @@ def _from_table(
 
     levels = {}
     for j, read in labels.items():
-        if len(found := read.levels_in(rows)) > 1:
+        uses = np.bincount(read.codes[rows] + 1)[1:]  # dropped rows may take a level with them
+        if len(found := [read.levels[i] for i in np.flatnonzero(uses)]) > 1:
             levels[j], coding = found, f"{len(found):,} categories, relative to {found[0]!r}"
             table.notes.append(f"One-hot coded {names[j]!r}: {coding}.")
         else:
@@ -121,19 +121,16 @@ def _from_table(
     selection = replace(selection, categories=list(levels))
     spellings = {j: read.spelling for j, read in numbers.items()}
     reading = replace(table.reading, known_decimal=table.decimal)
-    encoder = Encoder(
-        names, table.header is not None, target, selection, spellings, levels, reading
-    )
+    named = table.header is not None
+    encoder = Encoder(names, named, target, selection, spellings, levels, reading)
     values = {j: numbers.pop(j).values for j in list(numbers)}
     codes = {j: encoder.recode(labels[j].levels, labels[j].codes, j) for j in levels}
     return _dataset(encoder.build(table, values, codes, rows), table, rows, outcome, encoder)
 
 
-def _complete_rows(
-    table: Table, missing: Mapping[str, np.ndarray | None], outcome: Target | None
-) -> np.ndarray | slice:
+def _complete_rows(table: Table, missing: dict[str, np.ndarray | None], y: Target | None) -> Rows:
     """Return the rows that have every value that is used, as a slice if that is all of them."""
-    used = [*missing.items(), *([(outcome.name, outcome.missing)] if outcome else [])]
+    used = [*missing.items(), *([(y.name, y.missing)] if y else [])]
     gaps = [(name, flags) for name, flags in used if flags is not None and flags.any()]
     if not gaps:
         return slice(None)
@@ -151,9 +148,7 @@ def _complete_rows(
     return np.flatnonzero(~dropped)
 
 
-def _dataset(
-    X: np.ndarray, table: Table, rows: np.ndarray | slice, outcome: Target | None, encoder: Encoder
-) -> Dataset:
-    y, target = (outcome.values[rows], outcome.name) if outcome else (None, None)
+def _dataset(X: np.ndarray, table: Table, rows: Rows, y: Target | None, encode: Encoder) -> Dataset:
+    values, name = (y.values[rows], y.name) if y else (None, None)
     places = range(1, len(X) + 1) if isinstance(rows, slice) else rows + 1
-    return Dataset(X, encoder.terms, y, target, table.source, places, tuple(table.notes), encoder)
+    return Dataset(X, encode.terms, values, name, table.source, places, tuple(table.notes), encode)

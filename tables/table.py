@@ -26,6 +26,7 @@ class Reading:
     sheet: str | int | None = None
     na: tuple[str, ...] = ()  # codes for a missing value; "none" turns off the doubtful defaults
     totals: bool | None = None
+    may_use_one_column: bool = False  # then a row of one label may be complete
     # When the file holds new rows to predict, the training table settles some doubts.
     known_names: frozenset[str] = frozenset()  # folded
     known_decimal: str | None = None
@@ -128,9 +129,8 @@ class Column:
             codes, values = pd.factorize(np.array([as_text(cell) for cell in cells], object))
         codes[codes < 0] = len(values)
         na = set(self.table.reading.na) - {"none"}
-        return [
-            None if na and tidy(as_text(v)) in na else v for v in [*values.tolist(), None]
-        ], codes
+        found = [None if na and tidy(as_text(v)) in na else v for v in values.tolist()]
+        return [*found, None], codes
 
     def is_missing_label(self, cell: object) -> bool:
         markers = {""} if "none" in self.table.reading.na else MISSING

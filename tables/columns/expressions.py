@@ -22,9 +22,7 @@ _OPERATORS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.
 _OPERATORS |= {ast.Mod: np.mod, ast.Pow: np.float_power, ast.USub: np.negative, ast.UAdd: np.copy}
 _COMPARISONS = {ast.Lt: np.less, ast.LtE: np.less_equal, ast.Eq: np.equal}
 _COMPARISONS |= {ast.Gt: np.greater, ast.GtE: np.greater_equal}
-_OPERATORS |= {
-    node: lambda a, b, test=test: 1.0 * test(a, b) for node, test in _COMPARISONS.items()
-}
+_OPERATORS |= {node: lambda a, b, f=f: 1.0 * f(a, b) for node, f in _COMPARISONS.items()}
 _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Name, ast.Constant)
 _MAX_LENGTH = 500
 

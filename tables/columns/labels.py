@@ -17,28 +17,27 @@ _CODES_LIKE = {"NA": "[A-Z]{2}|emea|apac|latam", "na": "[a-z]{2}|emea|apac|latam
 class Labels(NamedTuple):
     levels: list[str]  # in alphabetical order
     codes: np.ndarray  # each row's index into levels, or -1 if it is missing
-    counts: np.ndarray  # of each level
-
-    def levels_in(self, rows: np.ndarray | slice) -> list[str]:
-        """Return the levels that occur in the rows that are kept."""
-        if isinstance(rows, slice) or np.all(self.counts > len(self.codes) - len(rows)):
-            return self.levels  # too few rows were dropped to take a whole level with them
-        return [self.levels[code] for code in np.unique(self.codes[rows]) if code >= 0]
 
 
-def label_key(text: str) -> str:
-    """Return a key that is equal for two spellings of one label."""
-    key = fold(text)
-    is_code = _CODE.fullmatch(key) and key not in _SHORT_WORDS
-    return tidy(text).removesuffix(".") if is_code else key
+def label_keys(texts: list[str]) -> list[str]:
+    """Return keys that are equal for two spellings of one label."""
+    codes = {fold(text) for text in texts if _is_code(text)}  # beside ABc, Abc is no word either
+    return [tidy(text).removesuffix(".") if fold(text) in codes else fold(text) for text in texts]
+
+
+def _is_code(text: str) -> bool:
+    """A word is written north, North or NORTH."""
+    words = re.findall(r"[^\W\d_]+", tidy(text))
+    is_mixed = any(word[1:] != word[1:].lower() and not word.isupper() for word in words)
+    return is_mixed or (bool(_CODE.fullmatch(fold(text))) and fold(text) not in _SHORT_WORDS)
 
 
 def read_labels(column: Column) -> Labels:
     values, codes = column.distinct()
     is_exact = column.position in column.table.categorical
-    spell, key_of = (str, str) if is_exact else (tidy, label_key)
+    spell, keys_of = (str, list) if is_exact else (tidy, label_keys)
     texts = {i: spell(as_text(v)) for i, v in enumerate(values) if not column.is_missing_label(v)}
-    keys = {i: key_of(text) for i, text in texts.items()}
+    keys = dict(zip(texts, keys_of([*texts.values()]), strict=True))
     uses = np.bincount(codes, minlength=len(values))
     commonest = {keys[i]: texts[i] for i in sorted(texts, key=lambda i: (uses[i], -i))}
     order = sorted(commonest, key=lambda k: (int(k) if k.isdecimal() else np.inf, fold(k), k))
@@ -50,8 +49,7 @@ def read_labels(column: Column) -> Labels:
     merged = {texts[i]: commonest[key] for i, key in keys.items() if texts[i] != commonest[key]}
     if listed := ", ".join(f"{old!r} as {new!r}" for old, new in list(merged.items())[:5]):
         column.table.notes.append(f"In {column.name!r}, read {listed}.")
-    counts = np.bincount(ranks + 1, uses, len(rank) + 1)[1:]
-    return Labels([commonest[key] for key in rank], ranks[codes], counts)
+    return Labels([commonest[key] for key in rank], ranks[codes])
 
 
 def _refuse_ambiguous(column: Column, values: list, codes: np.ndarray, keys: dict) -> None:

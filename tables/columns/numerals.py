@@ -1,5 +1,6 @@
 """Read a column as numbers, however they are spelled, or say which cell is not one."""
 
+import re
 from collections import Counter
 from decimal import Decimal
 from numbers import Real
@@ -8,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.support.errors import InputError
-from ..arrays import surely_finite
+from ..arrays import is_text, surely_finite
 from ..cells import NO_NUMBER, Numeral, as_text, fold, is_infinite, parse_numeral
 from ..table import Column
 
 TRUTH = {"false": 0.0, "true": 1.0}
-_USUAL_CODES = (-999, -999.9, -9999, -99999)  # for a missing value
+_NINES = re.compile(r"-99(9+|9*\.9+)")  # the usual codes for a missing value
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -45,7 +46,7 @@ def read_numbers(column: Column, trained: Spelling | None = None) -> Numbers:
     values, spelling = column.cells, trained or Spelling()
     if values.dtype == object:
         values, spelling = _TextColumn(column, spelling).read()
-    values = _without_codes(values.astype(float, copy=False), column)
+    values = _without_codes(values, column).astype(float, copy=False)
     if surely_finite(values):
         return Numbers(values, None, spelling)
     if (infinite := np.isinf(values)).any():
@@ -59,12 +60,14 @@ def _without_codes(values: np.ndarray, column: Column) -> np.ndarray:
     if codes := [n.value(".") for n in map(parse_numeral, na) if n and not n.unit]:
         codes += [float(np.float32(code)) for code in codes if code % 1]  # as float32 holds -99.9
         values = np.where(np.isin(values, codes), np.nan, values)
-    may_have_one = column.table.is_file and "none" not in na and np.fmin.reduce(values) <= -999
-    if may_have_one and np.isin(negative := values[values < 0], _USUAL_CODES).all():
+    may_have_one = column.table.is_file and "none" not in na and np.fmin.reduce(values) < -99
+    negative = values[values < 0] if may_have_one else ()
+    texts = (np.format_float_positional(value, trim="-") for value in negative)
+    if _NINES.fullmatch(code := next(texts, "")) and all(map(_NINES.fullmatch, texts)):
         raise column.error(
             values < 0,
-            f"{negative[0]:g} may be a code for a missing value, as nothing else in the column is "
-            f"negative. Pass --na {negative[0]:g} if it is, or --na none if it is a number.",
+            f"{code} may be a code for a missing value, as nothing else in the column is "
+            f"negative. Pass --na {code} if it is, or --na none if it is a number.",
         )
     return values
 
@@ -115,10 +118,9 @@ class _TextColumn:
         unit = units.most_common(1)[0][0] if units else ""
         currency = next((n.currency for n in self.numerals.values() if n.currency), "")
         for i, numeral in self.numerals.items():
-            if numeral.unit and not unit:
-                raise self._error(i, "is not a number")
             if numeral.unit != unit or numeral.currency not in ("", currency):
-                raise self._error(i, f"is not in {unit or currency}, as the rest of the column is")
+                usual = f"in {unit or currency}" if unit or currency else "a plain number"
+                raise self._error(i, f"is not {usual}, as the rest of the column is")
             expected = ("", self.trained.unit or numeral.currency)
             if self.table.reading.predicting and (unit or numeral.currency) not in expected:
                 raise self._error(i, "is not in the units of the training data")
@@ -130,12 +132,10 @@ class _TextColumn:
             example = self.cells[self.showing[usual][0]]
             problem = f"does not fit the decimal {_MARKS[usual]} of {example!r} in the same column"
             raise self._error(self.showing[rare][0], problem)
-        if self.showing[usual]:
-            return usual
         doubtful = [i for i in self.showing[None] if set(self.numerals[i].digits) & set(_MARKS)]
-        if mark := (
-            self.table.reading.decimal or self._implied_mark(doubtful) if doubtful else "."
-        ):
+        if self.showing[usual] or not doubtful:
+            return usual if self.showing[usual] else "."
+        if mark := self.table.reading.decimal or self._implied_mark(doubtful):
             return mark
         cell, numeral = self.cells[doubtful[0]], self.numerals[doubtful[0]]
         raise self.column.error(
@@ -159,9 +159,7 @@ class _TextColumn:
             return None
         if elsewhere == "." or not (elsewhere or sep == ";" or "€" in currencies):
             return "."
-        texts = (
-            cell for cells in self.table.columns if cells.dtype == object for cell in cells[:300]
-        )
+        texts = (cell for cells in filter(is_text, self.table.columns) for cell in cells[:300])
         numerals = filter(None, map(parse_numeral, map(as_text, texts)))
         groups = groups or any(n.shows == "," and "." in n.digits for n in numerals)
         return "," if groups or self.trained.grouping == "." else "." if sep == "," else None

@@ -17,9 +17,7 @@ _SAMPLE = 2000
 _FEW = 10
 
 _ID = re.compile(r"(?i:|unnamed: \d+|(.*[ _.])?id([ _]number)?)|.*[a-z](Id|ID)")
-_COUNTER = re.compile(
-    r"(?i:#|nr|idx|index|obs|row ?(names?|num(ber)?)?|((s[rl]?|serial)\W*)?no)\.?"
-)
+_COUNTER = re.compile(r"#|nr|idx|index|obs|row ?(names?|num(ber)?)?|((s[rl]?|serial)\W*)?no")
 
 
 class Role(Enum):
@@ -62,14 +60,13 @@ def _sample(cells: np.ndarray) -> np.ndarray:
 
 
 def is_named_like_id(column: Column) -> bool:
-    name = column.name if column.is_named else ""
-    return column.table.header is not None and _ID.fullmatch(name) is not None
+    return bool(column.table.header and _ID.fullmatch(column.name if column.is_named else ""))
 
 
 def _holds_row_numbers(column: Column, numbers: Iterable[float]) -> bool:
     """Both the name and the values must say so. Rows may have been filtered or shuffled."""
     is_id = is_named_like_id(column)
-    if not is_id and not _COUNTER.fullmatch(column.name):
+    if not is_id and not _COUNTER.fullmatch(fold(column.name)):
         return False
     values = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, float)
     values = values[np.isfinite(values)]

@@ -43,9 +43,7 @@ def find_column(reference: str | int, table: Table) -> int:
         raise unknown("column", reference, names)
     if 1 <= int(reference) <= len(names):
         return int(reference) - 1
-    raise InputError(
-        f"There is no column {reference}: {table.source} has columns 1 to {len(names)}."
-    )
+    raise InputError(f"{table.source} has no column {reference}, only columns 1 to {len(names)}.")
 
 
 def select_usable(table: Table, target: int | None) -> Selection:

@@ -14,6 +14,7 @@ from ..table import Reading, listing
 
 HEAD_ROWS = 300  # the header must stand within these
 
+_COMMENT_MARKS = ("#", "%", "//")
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€£]|°.?|[kcm]?[mg][23]?|\w{1,3}/\w{1,3}|units?|usd|eur|years")
 
 
@@ -23,9 +24,7 @@ class Row:
         self.kinds = [kind_of(cell) for cell in cells]
         self.words = {(j, fold(c)) for j, c in enumerate(cells) if self.kinds[j] is Kind.WORD}
         self.filled = len(cells) - self.kinds.count(Kind.EMPTY)
-        self.is_comment = any(
-            j == 0 and word.startswith(("#", "%", "//")) for j, word in self.words
-        )
+        self.is_comment = Kind.WORD in self.kinds[:1] and fold(cells[0]).startswith(_COMMENT_MARKS)
 
     def number(self, position: int) -> float:
         numeral = parse_numeral("".join(self.cells[position : position + 1]))
@@ -65,9 +64,7 @@ class TableShape:
         if skipped := [row.line for row in rows[:start] if row is not self.header]:
             self.notes.append(f"Skipped {listing('line', skipped)}: text above the data.")
         if self.header is None:
-            self.notes.append(
-                "There is no header, so the columns are called x1, x2, … by position."
-            )
+            self.notes.append("There is no header, so the columns are x1, x2, … by position.")
         # A comma comes first, since a decimal point is understood either way.
         self.decimal = reading.decimal or next(filter(self._shows_decimal_mark, ",."), None)
 
@@ -85,12 +82,8 @@ class TableShape:
         def rank(i: int) -> tuple:
             # Of two like rows, the upper is a title, unless the lower could be data with one typo.
             row, place = rows[i], i if len(self.value_columns) > 1 else -i
-            return (
-                not row.is_comment,
-                not row.is_units(),
-                len({*map(fold, row.cells)} - {""}),
-                place,
-            )
+            names = {*map(fold, row.cells)} - {""}
+            return not row.is_comment, not row.is_units(), len(names), place
 
         if known:
             at = known[0]
@@ -135,7 +128,8 @@ class TableShape:
     def _is_title(self, row: Row) -> bool:
         if row.is_comment and 0 in self.value_columns:
             return True
-        if self.reading.predicting and len(row.cells) == self.width:  # it may only lack values
+        may_lack_values = self.reading.predicting or self.reading.header is False
+        if may_lack_values and len(row.cells) == self.width:
             return row.kinds[0] is Kind.WORD and 0 in self.value_columns and not self._is_full(row)
         return not self._is_full(row) and not self._is_data(row)
 
@@ -157,7 +151,7 @@ class TableShape:
         elif self._value_kinds(row)[Kind.WORD] or (not self.value_columns and any(is_new)):
             reason = "it has words unlike the cells below, but looks like data too"
         elif _numbers_may_be_names(row, below[:50]):
-            reason = "its numbers are in order like column names, and unlike those below"
+            reason = "its numbers are like column names, and unlike those below"
         else:
             return
         raise InputError(
@@ -175,20 +169,24 @@ def _numbers_may_be_names(first: Row, below: list[Row]) -> bool:
     """Tell whether the first row could be years, wavelengths, or pandas' 0, 1, 2, …"""
     columns = [j for j in range(len(first.cells)) if not np.isnan(first.number(j))]
     names, has_label = np.array([first.number(j) for j in columns]), len(columns) < len(first.cells)
-    if not columns or not below or len(set(np.sign(np.diff(names)))) > 1 or 0 in np.diff(names):
+    if not columns or not below:
         return False
     data = np.array([[row.number(j) for j in columns] for row in below])
+    has_fractions = len(data) > 1 and np.mean(data > np.floor(data)) > 0.6
+    is_pandas = len(names) > 1 and not first.words and [*names] == [*range(len(names))]
+    if is_pandas and len(first.cells) == 2:  # 0,1 also opens many a series or table of flags
+        is_series = all(np.diff([0, *data[:, 0]]) > 0) and not has_fractions
+        is_pandas = not is_series and [0, 1] not in data.tolist()
 
     def is_sequence(row: np.ndarray) -> bool:
         years = len(row) > 1 and all((row >= 1800) & (row <= 2100) & (row == row.round()))
-        return years or (len(row) + has_label > 3 and np.allclose(np.diff(row), row[1] - row[0]))
+        is_long = len(row) + has_label > 3 and row[1] != row[0]
+        return years or (is_long and np.allclose(np.diff(row), row[1] - row[0]))
 
+    if is_pandas or (is_sequence(names) and 2 * sum(map(is_sequence, data)) < len(data)):
+        return True
     low, high = np.fmin.reduce(data), np.fmax.reduce(data)
-    is_far = (names < 2 * low - high) | (names > 2 * high - low)
+    is_far = len(data) > 3 and np.mean((names < 2 * low - high) | (names > 2 * high - low)) > 0.5
     is_whole = not any("." in first.cells[j] for j in columns) and all(names == names.round())
-    is_whole &= len(names) + has_label > 2 or [*names] == [0, 1]
-    return bool(
-        (is_sequence(names) and 2 * sum(map(is_sequence, data)) < len(data))
-        or (len(data) > 3 and is_far.mean() > 0.5)
-        or (len(data) > 1 and is_whole and np.mean(data > np.floor(data)) > 0.6)
-    )
+    is_whole &= len(names) + has_label > 2 and has_fractions
+    return bool((is_far or is_whole) and (all(np.diff(names) > 0) or all(np.diff(names) < 0)))

@@ -1,7 +1,9 @@
 """Remove the rows among the data that are not data: blanks, headings and footnotes."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -51,17 +53,15 @@ def blank_short_rows(table: Table, used: Collection[int | None]) -> None:
 
 
 def _rows_without_numbers(table: Table) -> list[int]:
-    rows = None
+    rows = np.arange(len(table))
     for cells in sorted(table.columns, key=is_text):  # cheapest first
-        candidates = cells if rows is None else cells[rows]
         if is_text(cells):
-            texts = [as_text(cell) for cell in candidates]
+            texts = [as_text(cell) for cell in cells[rows]]
             is_value = {text: kind_of(text) is Kind.VALUE for text in set(texts)}
-            found = np.flatnonzero([not is_value[text] for text in texts])
+            rows = rows[np.flatnonzero([not is_value[text] for text in texts])]
         else:
-            found = np.flatnonzero(np.isnan(candidates))
-        rows = found if rows is None else rows[found]
-    return [] if rows is None else rows.tolist()
+            rows = rows[np.isnan(cells[rows])]
+    return rows.tolist()
 
 
 def _is_heading(keys: list[str], table: Table, *, is_trailing: bool) -> bool:
@@ -69,12 +69,17 @@ def _is_heading(keys: list[str], table: Table, *, is_trailing: bool) -> bool:
     filled = [key for key in keys if key]
     if filled == [fold(name) for name in table.header or () if fold(name)]:
         return True
-    if re.match(r"#(?!\w+$)|```", filled[0]) and kind_of(filled[0]) is Kind.WORD:  # unlike #ff0000
-        return len(filled) < len(keys) or len(keys) == 1
-    if kind_of(filled[0]) is Kind.MISSING or 2 * len(filled) > len(keys):
+    above = [list(map(as_text, cells[:100])) for cells in compress(table.columns, keys)]
+    kinds = [Counter(map(kind_of, texts)) for texts in above]
+    labels = sum(n[Kind.VALUE] < n[Kind.WORD] + n[Kind.NUMBERLIKE] for n in kinds)
+    # Two labels may be a feature and a target. One may stand among numbers, as "3+" does.
+    is_example = labels > 1 or (labels and len(filled) > 1 and " " not in "".join(filled))
+    if is_example or kind_of(filled[0]) is Kind.MISSING:
         return False
-    above = [as_text(cell) for cell in table.columns[keys.index(filled[0])][:100]]
-    values = sum(kind_of(text) is Kind.VALUE for text in above)
+    if re.match(r"#+(\s|$)|```" if labels else "#|```", filled[0]):  # "#1 red" may be a label
+        return len(filled) < len(keys) or len(keys) == 1
+    if 2 * len(filled) > len(keys) or (labels and table.reading.may_use_one_column):
+        return False
     if table.reading.predicting:  # only a footnote: any other row is owed an answer or an error
-        return is_trailing and values > 0 and " " in filled[0]
-    return 2 * values >= len(above) or [fold(text) for text in above].count(filled[0]) <= 1
+        return is_trailing and kinds[0][Kind.VALUE] > 0 and " " in filled[0]
+    return not labels or list(map(fold, above[0])).count(filled[0]) <= 1

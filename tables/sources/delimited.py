@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -37,8 +38,8 @@ def read_delimited(content: Path | bytes, source: str, reading: Reading) -> Tabl
     decimal = layout.decimal or reading.known_decimal
 
     columns = _parse(text, sep, layout, decimal)
-    lines = _line_numbers(columns, layout, text, sep)
-    header = _header_cells(layout, text, sep)
+    lines = _first_lines(columns, layout, text, sep)
+    header = layout.header and _header_cells(layout.header, layout.width, text, sep)
     table = Table(source, columns, header, lines, decimal, sep, layout.notes, reading, is_file=True)
     table.short_lines = partial(_short_lines, text, sep, layout.width)
     if text.encoding == "cp1252" and reading.encoding is None:
@@ -93,15 +94,11 @@ def _parse(text: Text, sep: str, layout: TableShape, decimal: str | None) -> lis
         na_values={j: ("",) if j in texts else missing for j in range(width)},
         keep_default_na=False,
     )
-    try:
+    with suppress(ValueError):
         columns = _arrays(read(dtype=dtype))
         # A packed cell that fills its whole width may have been cut short.
         if not any(is_packed(c) and c[:, None].view(np.uint8)[:, -1].any() for c in columns):
             return columns
-    except InputError:
-        raise
-    except ValueError:
-        pass
     # Further down, a column of numbers or dates holds something else.
     return _arrays(read(dtype=dict.fromkeys(texts, object), low_memory=not simple))
 
@@ -111,9 +108,7 @@ def _arrays(frame: pd.DataFrame) -> list[np.ndarray]:
     return [column.to_numpy(kinds.get(column.dtype.kind, object)) for _, column in frame.items()]
 
 
-def _line_numbers(
-    columns: list[np.ndarray], layout: TableShape, text: Text, sep: str
-) -> np.ndarray:
+def _first_lines(columns: list[np.ndarray], layout: TableShape, text: Text, sep: str) -> np.ndarray:
     """Return the line on which each row starts. A quoted cell may span several."""
     first = layout.body[0].line
     lines = np.arange(first, first + len(columns[0]))
@@ -136,19 +131,17 @@ def _holds_rows(cell: str, width: int, sep: str) -> bool:
     return all(len(row) == width and Kind.VALUE in map(kind_of, row) for row in rows)
 
 
-def _header_cells(layout: TableShape, text: Text, sep: str) -> list[str] | None:
-    if layout.header is None:
-        return None
-    cells = layout.header.cells
-    if sep == SPACES and len(cells) > layout.width:
-        line = text.opening[layout.header.line - 1].lstrip("#% ")
+def _header_cells(header: Row, width: int, text: Text, sep: str) -> list[str]:
+    cells = header.cells
+    if sep == SPACES and len(cells) > width:
+        line = text.opening[header.line - 1].lstrip("#% ")
         splits = (next(split_rows([line], gap))[1] for gap in (SPACES, GAPS))
-        cells = next((split for split in splits if len(split) == layout.width), None)
+        cells = next((split for split in splits if len(split) == width), None)
         if cells is None:
             raise InputError(
-                f"{text.source}, line {layout.header.line}: {len(layout.header.cells)} names stand "
-                f"above {count(layout.width, 'column')}. Put quotes around names with spaces, "
-                f"or pass --skip {layout.header.line} to do without them."
+                f"{text.source}, line {header.line}: {len(header.cells)} names stand "
+                f"above {count(width, 'column')}. Put quotes around names with spaces, "
+                f"or pass --skip {header.line} to do without them."
             )
     first = re.sub(r"^# +(?!of )(?=\S)", "", cells[0])  # numpy.savetxt writes "# x,y"
     return [re.sub(r"^'(.+)'$", r"\1", cell) for cell in [first, *cells[1:]]]

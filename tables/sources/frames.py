@@ -42,9 +42,8 @@ def matrix_or_table(data: Any, source: str, reading: Reading) -> tuple[np.ndarra
     if array.dtype.kind not in "biuf" or reading.na:
         return None, Table(source, [_cells(column) for column in array.T], reading=reading)
     matrix = array if array.dtype in (np.float32, np.float64) else array.astype(float)
-    return matrix, Table(
-        source, list((array if array.dtype == bool else matrix).T), reading=reading
-    )
+    cells = array if array.dtype == bool else matrix
+    return matrix, Table(source, list(cells.T), reading=reading)
 
 
 def _named_columns(data: Any) -> Iterable[tuple[Any, Any]]:
@@ -98,10 +97,8 @@ def table_from_columns(items: Iterable[tuple[Any, Any]], source: str, reading: R
         if array.size != len(array):
             raise InputError(f"Column {label!r} has shape {array.shape}. Give one value per row.")
         if columns and len(array) != len(columns[0]):
-            lengths = f"{labels[0]!r} and {label!r} differ in length"
-            raise InputError(
-                f"Columns {lengths} ({len(columns[0])}, {len(array)}). Make them equal."
-            )
+            pair, lengths = f"{labels[0]!r} and {label!r}", (len(columns[0]), len(array))
+            raise InputError(f"Columns {pair} differ in length {lengths}. Make them equal.")
         if declared := _is_categorical(values):
             categorical.add(len(columns))
         labels.append(label)

@@ -101,6 +101,4 @@ def too_many_cells(source: str, line: int, cells: int, width: int) -> InputError
 
 
 def unclosed_quote(source: str, line: int) -> InputError:
-    return InputError(
-        f"{source}, line {line}: a quotation mark is never closed. Add or remove one."
-    )
+    return InputError(f"{source}, line {line}: a quotation mark is never closed. Add or drop one.")

@@ -29,9 +29,8 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Table:
     first = layout.body[0].line
     columns = [_column(cells) for cells in zip(*grid[first - 1 :], strict=True)]
     header, lines = layout.header and layout.header.cells, np.arange(first, len(grid) + 1)
-    table = Table(
-        source, columns, header, lines, layout.decimal, None, notes + layout.notes, reading
-    )
+    notes += layout.notes
+    table = Table(source, columns, header, lines, layout.decimal, None, notes, reading)
     return without_non_data(replace(table, is_file=True))
 
 

@@ -123,3 +123,35 @@ def test_na_among_codes_is_ambiguous_in_a_file(save, labels):
 def test_a_capital_letter_is_a_unit_only_after_a_space(save):
     assert load_dataset(save(csv(["3 V", "5 V"]))).names == ("g", "x")
     assert load_dataset(save(csv(["3G", "5G"])), target="g").y.tolist() == ["3G", "5G"] * 3
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["2WD", "4WD"], ["2XL", "3XL", "4XL"], ["720p", "1080p"], ["1BR", "2BR"], ["2n", "4n"]],
+)
+def test_digits_joined_to_other_letters_than_a_unit_are_labels(save, labels):
+    assert load_dataset(save(csv(labels)), target="g").y.tolist() == labels * 3
+    assert load_dataset(range(3 * len(labels)), labels * 3).y.tolist() == labels * 3
+
+
+@pytest.mark.parametrize("form", ["{}kg", "{}KG", "{}m²", "{}km/h", "{}kWh", "{} crates", "${}k"])
+def test_a_real_unit_makes_a_quantity(save, form):
+    path = save(csv([form.format(12), form.format(7.5)]))
+    assert load_dataset(path, target="g").y.tolist() == [12, 7.5] * 3
+
+
+@pytest.mark.parametrize(
+    "labels", [["ABc", "Abc", "abc"], ["PBO", "PbO"], ["wild tYpe", "wild type"]]
+)
+def test_case_is_folded_only_between_the_forms_of_a_word(save, labels):
+    data = load_dataset({"g": labels * 3}, labels * 3)
+    assert data.y.tolist() == labels * 3
+    assert_array_equal(data.encode({"g": labels}), np.eye(len(labels))[:, 1:])
+    with pytest.raises(InputError, match=r"category\(g\)"):
+        load_dataset(path := save(csv(labels)))
+    assert load_dataset(path, target="category(g)").y.tolist() == labels * 3
+
+
+def test_a_new_genotype_does_not_pass_for_a_word():
+    with pytest.raises(InputError, match="never had this label"):
+        load_dataset({"g": ["ABc", "Abc"] * 2}, range(4)).encode({"g": "abc"})

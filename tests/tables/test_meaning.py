@@ -228,3 +228,49 @@ def test_a_first_row_of_labels_that_is_half_new_is_doubtful(save):
 def test_rare_labels_in_the_second_row_are_data(save):
     data = load_dataset(save("colour,sold\nmauve,maybe\n" + "red,yes\nblue,no\n" * 3))
     assert (data.target, len(data.y)) == ("sold", 7)
+
+
+@pytest.mark.parametrize("head", ["2019,2021,2020", "2019,2019,2020", "0,1,2", "0,1", ",0,1"])
+def test_years_in_any_order_and_pandas_names_are_doubtful(save, head):
+    rows = [row[: head.count(",") + 1] for row in ("534", "129", "771", "302")]
+    path = save("\n".join([head, *map(",".join, rows)]))
+    with pytest.raises(InputError, match="--header or --no-header"):
+        load_dataset(path)
+    assert len(load_dataset(path, header=True).y) == 4
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["0,1 1,0 1,1 0,1", "1,2,3 5,3,4 1,2,9", "0,0,0,0 1,5,2,4", "1990,1985 2001,1970 1950,1999"],
+)
+def test_ordinary_first_rows_are_data(save, rows):
+    assert len(load_dataset(save(rows.replace(" ", "\n"))).y) == len(rows.split())
+
+
+@pytest.mark.parametrize("first", ["Dee", "#1 red", "# 2", "#top seed"])
+@pytest.mark.parametrize("place", [0, 2, 4])
+@pytest.mark.parametrize("rest", [",1,2,3,4", ",,,,"])
+@pytest.mark.parametrize("header", [True, False])
+def test_a_row_whose_used_columns_are_complete_is_kept(save, first, place, rest, header):
+    rows = [f"{name},{result}{rest}" for name in ("Ann", "Bo") for result in ("pass", "fail")]
+    rows.insert(place, f"{first},pass,,,,")
+    path = save("\n".join(["name,result,a,b,c,d"] * header + rows))
+    data = load_dataset(path, target=2, features=1, header=header)
+    assert data.y.tolist() == [row.split(",")[1] for row in rows]
+
+
+def test_one_label_is_a_complete_row_if_only_its_column_is_used(save):
+    path = save("grade,a,b\nGood,1,2\nPoor,3,4\nAverage,,\n#1 pick,,\nGood,5,7\n")
+    assert len(load_dataset(path, features="grade", supervised=False).X) == 5
+    data = load_dataset(path, range(5), features="grade")
+    assert_allclose(data.encode(path), data.X)
+
+
+def test_headings_and_comments_among_labels_cost_no_column(save):
+    data = load_dataset(save("wet,x,y\ntrue,1,2\nSite 2,,\n# moved, again\nfalse,3,5\nBy Kim,,\n"))
+    assert (data.names, data.y.tolist()) == (("wet", "x"), [2, 5])
+
+
+def test_a_label_among_numbers_completes_a_row(save):
+    path = save("rooms,sold,a,b\n1,yes,,\n2,no,,\n3+,yes,,\n1,no,,\n2,yes,,\n")
+    assert len(load_dataset(path, target="sold", features="category(rooms)").y) == 5

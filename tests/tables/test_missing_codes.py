@@ -70,3 +70,23 @@ def test_codes_among_rows_to_predict(save):
 def test_unclear_codes_are_refused(na):
     with pytest.raises(InputError, match="--na takes"):
         load_dataset([1, 2], na=na)
+
+
+@pytest.mark.parametrize("code", ["-99.9", "-999.99", "-9999.9", "-999999", "-9999999999"])
+def test_any_run_of_nines_is_a_usual_code(save, code):
+    path = save(f"x,y\n1,5\n{code},6\n3,8\n")
+    with pytest.raises(InputError, match=f"--na {code} if"):
+        load_dataset(path)
+    assert load_dataset(path, na=code).y.tolist() == [5, 8]
+
+
+def test_a_run_of_nines_in_single_precision(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.float32([[1, 5], [-999.99, 6], [3, 8]]))
+    with pytest.raises(InputError, match=r"--na -999\.99 if"):
+        load_dataset(path)
+    assert load_dataset(path, na=-999.99).y.tolist() == [5, 8]
+
+
+@pytest.mark.parametrize("number", [-99, -9.99, -990, -999.5, -1999])
+def test_other_lone_negatives_are_numbers(save, number):
+    assert load_dataset(save(f"x,y\n1,5\n{number},6\n")).X.tolist() == [[1], [number]]

@@ -1,6 +1,7 @@
 """A row is skipped as a summary only if its label and its numbers both say so."""
 
 import random
+from contextlib import suppress
 
 import openpyxl
 import pytest
@@ -132,3 +133,59 @@ def test_random_graded_rows_are_all_kept(save, seed):
     grades = rng.sample(["Poor", "Average", "Good"] * 8, 24)
     rows = "".join(f"{grade},{rng.randint(0, 1)},{rng.randint(1, 5)}\n" for grade in grades)
     assert len(load_dataset(save("grade,x,y\n" + rows)).y) == 24
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Ivy,4,5 Dee,2,1 Total,3,4 Cy,4,5 Lee,2,5 Moe,4,4 Bob,2,4",
+        "Ann,1,2 Bob,2,2 Total,3,4 Cy,4,5 Lee,2,5",
+        "Max,2,5 Ann,1,3 Bob,2,4 Cy,0,5 Dee,1,2 Eve,0,4",
+        "S,3,5 E,2,7 W,6,9 S,1,2 N,4,4",
+        "Poor,1,2 Good,5,4 Fair,2,5 Best,4,5 Average,3,4",
+        "Poor,100,2000 Good,500,4000 Fair,200,5000 Best,400,1000 Average,300,3000",
+        "Ann,1.25,2.5 Bob,5.5,4.75 Cy,2.25,6.5 Total,3,4.583",  # means, though it says sum
+    ],
+)
+def test_a_match_that_chance_could_give_is_refused(save, rows):
+    path = save("\n".join(["name,x,y", *rows.split()]))
+    with pytest.raises(InputError, match=r"--totals.*--no-totals"):
+        load_dataset(path)
+    assert len(load_dataset(path, totals=False).y) == len(rows.split())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1,2 b,2,4 c,3,6 Total,6,12",
+        "a,100,10 b,200,20 c,300,30 Total,600,60",
+        "a,21,70 b,23,82 c,24,91 Mean,22.67,81",
+        "a,21,70 b,23,82 c,24,91 Overall,22.67,81",
+    ],
+)
+def test_a_convincing_summary_of_a_few_rows_is_skipped(save, rows):
+    assert len(load_dataset(save("\n".join(["name,x,y", *rows.split()]))).y) == 3
+
+
+def test_a_total_that_counts_max_does_not_make_him_a_summary(save):
+    with pytest.raises(InputError, match="line 3"):
+        load_dataset(save(f"name,x,y\nTotal,33,61\nMax,9,13\n{BODY}"))
+
+
+def test_an_unknown_statistic_is_doubtful_in_a_short_table_too(save):
+    with pytest.raises(InputError, match="line 7"):
+        load_dataset(
+            save("g,x,y\na,21,70\nb,23,82\nc,22,91\nd,25,64\nMean,22.75,76.75\nRange,4,27")
+        )
+
+
+def test_no_random_rating_is_lost_to_its_label(save):
+    rng, loaded = random.Random(0), 0
+    for _ in range(300):
+        names = NAMES[: rng.randint(2, 6)]
+        names.insert(rng.choice([0, 2, 6]), rng.choice(["Total", "Max", "Min", "Mean", "N", "SD"]))
+        rows = "".join(f"{name},{rng.randint(1, 5)},{rng.randint(1, 5)}\n" for name in names)
+        with suppress(InputError):
+            assert len(load_dataset(save("name,x,y\n" + rows)).y) == len(names), rows
+            loaded += 1
+    assert loaded > 250
