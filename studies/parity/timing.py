@@ -1,8 +1,11 @@
-"""Time `parity` on a transformer: python -m studies.parity.timing DEPTH [FAULT]"""
+"""Time `parity` on a transformer: python -m studies.parity.timing DEPTH [FAULT | AdamW]"""
 
 import resource
 import sys
 import time
+
+import optax
+import torch
 
 import trigrad
 
@@ -10,7 +13,10 @@ from .ports import transformer
 
 if __name__ == "__main__":
     depth, fault = int(sys.argv[1]), " ".join(sys.argv[2:]) or None
+    fault, has_optimizers = None if fault == "AdamW" else fault, fault == "AdamW"
     case = transformer.build(fault, depth, width=368, batch=8, length=128, words=1000)
+    if has_optimizers:
+        case["optimizers"] = torch.optim.AdamW, optax.adamw(1e-3, weight_decay=1e-2)
     start = time.perf_counter()
     print(trigrad.parity(**case))
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

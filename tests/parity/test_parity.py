@@ -126,6 +126,48 @@ def test_a_job_that_cannot_fit_is_refused():
         trigrad.parity(huge, huge, X)
 
 
+def test_activations_that_cannot_fit_are_refused_before_any_is_computed():
+    class Pairs(nn.Linear):
+        def forward(self, x):
+            h = super().forward(x)
+            return (h @ h.T).softmax(-1)  # 10¹² entries
+
+    with pytest.raises(trigrad.InputError, match=r"would need 12,000\.0 GB"):
+        trigrad.parity(Pairs(1, 1), Pairs(1, 1), torch.randn(10**6, 1))
+
+
+def test_a_dry_run_leaves_no_trace():
+    class Accumulator(nn.Linear):
+        def forward(self, x):
+            self.seen.append(super().forward(x))
+            return sum(self.seen)
+
+    model = Accumulator(4, 2)
+    model.seen, plain = [], nn.Linear(4, 2)
+    plain.load_state_dict(model.state_dict())
+    assert trigrad.parity(model, plain, np.tile(X, (100, 1))).agree
+
+
+@pytest.mark.parametrize(("form", "verdict"), [("none", "agree"), ("tanh", "mismatch")])
+def test_a_table_that_each_side_works_out_does_not_widen_the_tolerance(form, verdict):
+    angles = torch.arange(512.0).double()[:, None] * torch.tensor([0.9, 0.3, 0.1, 0.01])
+    rough, exact, linear = angles.float().sin(), angles.sin().float(), network()[0]
+    gelu = nn.functional.gelu
+    result = trigrad.parity(
+        (lambda model, x: model(x + rough) + 1e-3 * gelu(model(x)), linear),
+        (lambda model, x: model(x + exact) + 1e-3 * gelu(model(x), approximate=form), linear),
+        torch.randn(512, 4),
+    )
+    assert result.verdict == verdict  # the tables are 1e-5 apart, and the fault is 5e-7
+
+
+def test_a_frozen_gain_has_no_partner():
+    model = network(nn.LayerNorm(8))
+    frozen = deepcopy(model)
+    frozen[1].weight.requires_grad_(False)
+    assert "1.weight has no partner" in trigrad.parity(model, frozen, X).message
+
+
 def test_assert_parity_shows_the_place():
     with pytest.raises(AssertionError, match=r"(?s)mismatch \(value\).*1, tanh.*1, relu"):
         trigrad.assert_parity(network(nn.Tanh()), network(nn.ReLU()), X)

@@ -4,27 +4,25 @@ import pytest
 
 import trigrad
 from studies.parity.ports import FAMILIES
-from studies.parity.score import is_placed, right_twins
+from studies.parity.score import cases
+
+QUICK = ("blind.mlp.to_numpy", "blind.transformer.to_torch")
 
 
-def cases(names_in):
-    return [
-        pytest.param(family, name, marks=[] if family == "mlp" else pytest.mark.slow)
-        for family in FAMILIES
-        for name in names_in(family)
-    ]
-
-
-@pytest.mark.parametrize(("family", "twin"), cases(right_twins))
-def test_right_ports_agree(family, twin):
-    trigrad.assert_parity(**FAMILIES[family].build(*right_twins(family)[twin]))
-
-
-@pytest.mark.parametrize(("family", "fault"), cases(lambda family: FAMILIES[family].FAULTS))
-def test_faults_are_placed(family, fault):
-    result = trigrad.parity(**FAMILIES[family].build(fault))
-    assert result.verdict == "mismatch"
-    assert is_placed(family, fault, result), result
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(
+            case,
+            id=f"{case.family}-{case.name}",
+            marks=[] if case.family in QUICK else pytest.mark.slow,
+        )
+        for case in cases()
+    ],
+)
+def test_right_ports_agree_and_faults_are_placed(case):
+    result = trigrad.parity(**case.build())
+    assert case.is_placed(result) if case.stage else result.agree, result
 
 
 @pytest.mark.parametrize(
@@ -39,10 +37,12 @@ def test_faults_are_placed(family, fault):
         ("rmsprop root", "eps inside the root False in a against True in b."),
     ],
 )
+@pytest.mark.slow
 def test_causes(fault, said):
     assert said in trigrad.parity(**FAMILIES["mlp"].build(fault)).message
 
 
 @pytest.mark.parametrize("fault", ["softmax axis", "late schedule"])
+@pytest.mark.slow
 def test_no_cause_is_guessed(fault):
     assert trigrad.parity(**FAMILIES["mlp"].build(fault)).first_difference.cause is None

@@ -12,16 +12,14 @@ from .locate import Trace
 from .noise import Point, Runner
 from .places import weights_used
 from .program import Operation, Program
+from .sides.base import Leaf
 
 Trial = tuple[str, Runner, Program, Point]
 
 # For an operation of PyTorch's: an argument, its default, and the values to try.
 _OPTIONS: dict[str, tuple[str, Any, tuple[Any, ...]]] = {
     "gelu": ("approximate", "none", ("none", "tanh")),
-    "var": ("correction", 1, (0, 1)),
-    "std": ("correction", 1, (0, 1)),
-    "var_mean": ("correction", 1, (0, 1)),
-    "std_mean": ("correction", 1, (0, 1)),
+    **dict.fromkeys(["var", "std", "var_mean", "std_mean"], ("correction", 1, (0, 1))),
     "avg_pool2d": ("count_include_pad", True, (False, True)),
     "scaled_dot_product_flash_attention_for_cpu": ("is_causal", False, (False, True)),
 }
@@ -29,6 +27,7 @@ _ENTRIES_TO_SPEND = 2 * 10**9  # on all the trials together
 
 
 def value_cause(a: Trace, b: Trace, agrees: Callable[[Runner, Program, Point], bool]) -> str | None:
+    """If a changed kernel is the cause, each trace's place moves to where that kernel is used."""
     trials = chain(*map(_options, (b, a)), *map(_kernels, (b, a)), _numbers(b, a), _numbers(a, b))
     entries = max(sum(s.size for op in x.program.operations for s in op.results) for x in (a, b))
     for change, runner, program, point in islice(
@@ -36,8 +35,32 @@ def value_cause(a: Trace, b: Trace, agrees: Callable[[Runner, Program, Point], b
     ):
         with suppress(RuntimeError, TypeError):  # the operation may refuse the change
             if agrees(runner, program, point):
+                start = (a if runner is a.runner else b).point
+                for kernel in (x for leaf, x in point.items() if x is not start.get(leaf)):
+                    _move_place(a, kernel)
+                    _move_place(b, kernel)
                 return f"With {change} in {runner.side.label}, the outputs agree."
     return None
+
+
+def _move_place(trace: Trace, kernel: np.ndarray) -> None:
+    for operation, leaf in _last_weights(trace):
+        if np.array_equal(np.sort(leaf.values, None), np.sort(kernel, None)):
+            trace.place = operation
+            return
+
+
+def _last_weights(trace: Trace) -> list[tuple[Operation, Leaf]]:
+    """Return the weights at the place, then the convolution's kernel that was used last before it.
+
+    A flipped kernel whose windows do not overlap only reorders the results, so it shows later.
+    """
+    used, operations = weights_used(trace.runner.side, trace.program), trace.program.operations
+    if trace.place is None:
+        return []
+    before = operations[: operations.index(trace.place)][::-1]
+    kernels = [(op, leaf) for op in before for leaf in used.get(op, ()) if leaf.values.ndim > 2]
+    return [(trace.place, leaf) for leaf in used.get(trace.place, ())] + kernels[:1]
 
 
 def _edits(trace: Trace, at: Operation, key: Any, new: Any, change: str) -> Iterator[Trial]:
@@ -62,22 +85,20 @@ def _options(trace: Trace) -> Iterator[Trial]:
 
 
 def _kernels(trace: Trace) -> Iterator[Trial]:
-    used = weights_used(trace.runner.side, trace.program)
-    for leaf in (leaf for operation in trace.near_place()[:1] for leaf in used.get(operation, ())):
-        kernel, changed = trace.point.get(leaf, leaf.values), []
-        for first, second in (
-            {(0, 1), (kernel.ndim - 2, kernel.ndim - 1)} if kernel.ndim > 1 else ()
-        ):
-            if kernel.shape[first] == kernel.shape[second]:
-                what = (
-                    "transposed" if kernel.ndim == 2 else f"transposed in axes {first} and {second}"
-                )
-                changed.append((what, kernel.swapaxes(first, second)))
-        for axes in (range(kernel.ndim - 2), range(2, kernel.ndim)) if kernel.ndim > 2 else ():
-            changed.append(("flipped", np.flip(kernel, tuple(axes))))
-        for what, values in changed:
-            point = trace.point | {leaf: values.copy()}
-            yield f"{leaf.name} {what}", trace.runner, trace.program, point
+    for _, leaf in _last_weights(trace):
+        for change, kernel in _rearranged(trace.point.get(leaf, leaf.values)):
+            point = trace.point | {leaf: kernel.copy()}
+            yield f"{leaf.name} {change}", trace.runner, trace.program, point
+
+
+def _rearranged(kernel: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    n = kernel.ndim
+    for i, j in {(0, 1), (n - 2, n - 1)}:
+        if n > 1 and kernel.shape[i] == kernel.shape[j]:
+            yield "transposed" + f" in axes {i} and {j}" * (n > 2), kernel.swapaxes(i, j)
+    if n > 2:  # the channels come last in JAX, and first in PyTorch
+        yield "flipped", np.flip(kernel, tuple(range(n - 2)))
+        yield "flipped", np.flip(kernel, tuple(range(2, n)))
 
 
 def _numbers(own: Trace, other: Trace) -> Iterator[Trial]:

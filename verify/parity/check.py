@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.support.errors import InputError, whole_number
 from .gradients import Gradients
-from .noise import Runner
+from .noise import Point, Runner, share_constants
 from .parameters import named_pairs, pair_parameters
 from .result import Difference, Parity, Stage, listed
 from .sides import read_side
@@ -114,7 +114,7 @@ class _Stages:
         a, b, note = self.a, self.b, self.notes.append
         if any(side.with_role("parameter", "frozen") for side in self.sides):
             yield "parameters", pair_parameters(a, b, self.named, note)
-        a.others_constants, b.others_constants = b.constants(), a.constants()
+        share_constants(a, b)
 
         yield "value", compare_shapes(*self.sides)
         forward = ForwardPass(a, {}), ForwardPass(b, {})
@@ -130,16 +130,12 @@ class _Stages:
         yield stage, gradients.difference()
         if broken := [x.name for x in a.side.leaves if not np.isfinite(gradients.of[x]).all()]:
             raise Inconclusive(f"On both sides, the gradients of {listed(broken)} are not finite.")
-        point = {}
         if any(side.branches_on_values for side in self.sides):
             note("The code reads tensors' values, so it was compared at the given parameters only.")
         else:
             if point := gradients.displaced_point():
                 preface = "With the fresh ones and zeros moved, as training would move them"
-                yield (
-                    "value",
-                    _at(preface, compare_outputs(ForwardPass(a, point), ForwardPass(b, point))),
-                )
+                yield "value", _at(preface, self._compare_at(point))
                 del gradients
                 gradients = Gradients(a, b, point, self.named)
                 if gradients.are_known:
@@ -147,10 +143,7 @@ class _Stages:
             weights = [leaf for side in self.sides for leaf in side.with_role("parameter")]
             if small := {leaf: leaf.values / SHRINKING for leaf in weights}:
                 preface = f"With the parameters {SHRINKING} times smaller"
-                yield (
-                    "value",
-                    _at(preface, compare_outputs(ForwardPass(a, small), ForwardPass(b, small))),
-                )
+                yield "value", _at(preface, self._compare_at(small))
 
         if changed := [leaf.name for side in forward for leaf in changed_state(side)]:
             if all(side.can_change_state for side in self.sides):
@@ -165,12 +158,10 @@ class _Stages:
                 "The values agree, but optimisers need parameters with gradients on both sides."
             )
         if self.optimizers:
-            yield (
-                "update",
-                compare_updates(
-                    self.sides, self.optimizers, gradients.groups, gradients.of, point, self.steps
-                ),
-            )
+            yield "update", compare_updates(gradients, self.optimizers, self.steps)
+
+    def _compare_at(self, point: Point) -> Difference | None:
+        return compare_outputs(ForwardPass(self.a, point), ForwardPass(self.b, point))
 
     def _compare_as_given(self, a: ForwardPass, b: ForwardPass) -> Difference | None:
         if not (difference := compare_outputs(a, b)):
@@ -181,7 +172,9 @@ class _Stages:
             sizes = {leaf.values.size for leaf in self.buffers[other]}
             lost = (x for x in self.buffers[side] if x.role == "constant")
             if names := [leaf.name for leaf in lost if leaf.values.size in sizes]:
-                self.notes.append(f"In {side.label}, {listed(names)}: no buffer has these values.")
+                self.notes.append(
+                    f"In {side.label}, {listed(names)} match no buffer in {other.label}."
+                )
         # A gap that is barely above rounding may be noticed only some way past its place.
         if (difference.gap or 1) < 1e-4 and (clearer := with_larger_eps(self.a, self.b)):
             return replace(difference, where=clearer.where)

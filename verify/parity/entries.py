@@ -63,10 +63,8 @@ def displaced(a: Entries, b: Entries, reach: float) -> Point:
     Entries whose results are within `reach` cannot be told apart. They move together, and only if
     both sides have as many of them.
     """
-    rng, shifts = (
-        np.random.default_rng(0),
-        [np.zeros(len(side.keys), np.float32) for side in (a, b)],
-    )
+    rng = np.random.default_rng(0)
+    shifts = [np.zeros(len(side.keys), np.float32) for side in (a, b)]
     for value in (0, 1):
         spans = [slice(*np.searchsorted(x.keys, [value - 1e9j, value + 1e9j])) for x in (a, b)]
         results = [np.imag(side.keys[span]) for side, span in zip((a, b), spans, strict=True)]

@@ -1,7 +1,5 @@
 """Compare the gradients, which also pairs the fresh ones and zeros that values could not."""
 
-from collections import Counter
-
 import numpy as np
 
 from .entries import Entries, displaced
@@ -10,7 +8,7 @@ from .noise import Point, Runner, gap_between, largest, tolerance
 from .parameters import NEGLIGIBLE, no_partner
 from .places import describe
 from .result import Difference, listed
-from .sides.base import Leaf, Side
+from .sides.base import Leaf
 
 # Pairs of opposite probes, of four roundings each, so that they cross any kink that rounding can.
 PROBES = [(seed, roundings) for seed in range(3) for roundings in (4, -4)]
@@ -29,10 +27,8 @@ class Gradients:
             found = runner.exact(runner.side.backward, point)
             self.of |= zip(runner.side.differentiated, found, strict=True)
         self.sizes = {leaf: largest(gradient) for leaf, gradient in self.of.items()}
-        self.noise, self._probes = (
-            dict.fromkeys(self.of, 0.0),
-            iter(PROBES if self.are_known else ()),
-        )
+        self.noise = dict.fromkeys(self.of, 0.0)
+        self._probes = iter(PROBES if self.are_known else ())
         self._pair()
 
     def _pair(self) -> None:
@@ -47,9 +43,7 @@ class Gradients:
         for first, second in self.groups:
             self.gaps |= first.gaps_to(second) | second.gaps_to(first)
         inputs = [{leaf.name: leaf for leaf in side.with_role("input")} for side in self.sides]
-        for first, second in (
-            (x, inputs[1][name]) for name, x in inputs[0].items() if name in inputs[1]
-        ):
+        for first, second in ((x, inputs[1][k]) for k, x in inputs[0].items() if k in inputs[1]):
             gap = gap_between(self.of[first], self.of[second])
             self.gaps |= {first: (gap, [second]), second: (gap, [first])}
 
@@ -57,9 +51,7 @@ class Gradients:
         return Entries({leaf: self.of[leaf] for leaf in leaves}, self.point)
 
     def _allowed(self, leaf: Leaf) -> float:
-        size = max(
-            self.sizes.values()
-        )  # a gradient that cancels to zero keeps the others' rounding
+        size = max(self.sizes.values())  # one that cancels to zero keeps the others' rounding
         return sum(
             tolerance(max((self.noise[x] for x in leaves), default=0), size)
             for leaves in ([leaf], self.gaps[leaf][1])
@@ -82,9 +74,7 @@ class Gradients:
     def difference(self) -> Difference | None:
         wrong = self._wrong()
         if not self.are_known:
-            wrong = [
-                x for side in self.sides for x in side.with_role("parameter") if self._is_spare(x)
-            ]
+            wrong = [leaf for leaf in self.of if leaf.is_fresh and self._is_spare(leaf)]
         if wrong and all(map(self._is_spare, wrong)):
             for leaf in wrong:
                 leaf.role = self._true_role(leaf)
@@ -92,44 +82,54 @@ class Gradients:
                 return no_partner({x: [y for y in orphans if y in x.leaves] for x in self.sides})
             self._pair()
             wrong = self._wrong()
-        return self._located(wrong) if wrong else None
+        return (self._unused(wrong) or self._located(wrong)) if wrong else None
 
-    def _surplus(self, leaf: Leaf, *roles: str) -> int:
-        """How many more entries with this fresh leaf's value its side has than the other."""
-        value = leaf.values.flat[0]
-        counts = Counter(
-            {
-                side: sum(int((x.values == value).sum()) for x in side.with_role(*roles))
-                for side in self.sides
-            }
-        )
-        return sum(count if leaf in side.leaves else -count for side, count in counts.items())
+    def _lacks(self, leaf: Leaf, role: str) -> int:
+        """How many copies of a leaf its side lacks in a role, going by the leaf's first value."""
+        value, count = leaf.values.flat[0], 0
+        for side in self.sides:
+            held = sum(np.count_nonzero(x.values == value) for x in side.with_role(role))
+            count += -held if leaf in side.leaves else held
+        return int(count / (np.count_nonzero(leaf.values == value) or 1))
 
     def _is_spare(self, leaf: Leaf) -> bool:
-        return (
-            leaf.role == "parameter"
-            and leaf.is_fresh
-            and self._surplus(leaf, "parameter") >= leaf.values.size
-        )
+        """Whether the other side trains fewer copies of it, as of a layer that it has frozen."""
+        if leaf.role != "parameter" or self._lacks(leaf, "parameter") >= 0:
+            return False
+        return leaf.is_fresh or self._lacks(leaf, "frozen") > 0
 
     def _true_role(self, leaf: Leaf) -> str:
         """It may be a running statistic, have no effect, or be added to another bias."""
-        for role in ("frozen", "buffer")[: 1 if leaf.is_declared else 2]:
-            if self._surplus(leaf, role) <= -leaf.values.size:
-                return role
+        side = next(side for side in self.sides if leaf in side.leaves)
+        if side.may_be_frozen(leaf) and self._lacks(leaf, "frozen") > 0:
+            return "frozen"
+        if not leaf.is_declared and self._lacks(leaf, "buffer") > 0:
+            return "buffer"
         if not self.are_known:
             return "parameter"
-        side = next(side for side in self.sides if leaf in side.leaves)
-        others = (
-            x
-            for x in side.with_role("parameter")
-            if x is not leaf and x.values.shape == leaf.values.shape
-        )
+        others = (x for x in side.with_role("parameter") if x.values.shape == leaf.values.shape)
         is_added = any(
-            gap_between(self.of[x], self.of[leaf]) <= NEGLIGIBLE * self.sizes[leaf] for x in others
+            gap_between(self.of[x], self.of[leaf]) <= NEGLIGIBLE * self.sizes[leaf]
+            for x in others
+            if x is not leaf
         )
         is_idle = self.sizes[leaf] < NEGLIGIBLE * max(self.sizes.values())
         return "constant" if is_idle or (is_added and not leaf.values.any()) else "parameter"
+
+    def _unused(self, wrong: list[Leaf]) -> Difference | None:
+        """Say so if a fresh gain or bias takes no part in the outputs, and its partner does."""
+        for side in self.sides if self.are_known else ():
+            needed = side.forward.ancestors(side.forward.results)
+            slots = zip(side.leaves, side.forward.leaves, strict=True)
+            idle = [x for x, slot in slots if x.role == "parameter" and slot not in needed]
+            if names := listed([x.name for x in idle if x in wrong and x.is_fresh]):
+                other = listed([x.name for x in wrong if x not in side.leaves]) or "used"
+                where = (names, other) if side is self.sides[0] else (other, names)
+                message = (
+                    f"Side {side.label} never uses {names}. That will show once it is trained."
+                )
+                return Difference("parameters", message, where)
+        return None
 
     def _located(self, wrong: list[Leaf]) -> Difference:
         self.groups.clear()  # they are large
@@ -140,7 +140,7 @@ class Gradients:
                 s for s, x in zip(program.results, side.differentiated, strict=True) if x in wrong
             ]
             traces.append(Trace(runner, program, self.point, slots))
-        gap, places = align(*traces), [trace.place() for trace in traces]
+        gap, places = align(*traces), [trace.place for trace in traces]
         if any(op.stops_gradients for side in self.sides for op in side.forward.operations):
             forward = [Trace(x, x.side.forward, self.point, []) for x in self.runners]
             for own, other in ((0, 1), (1, 0)):
@@ -170,15 +170,7 @@ class Gradients:
         reach = max((2 * self.gaps[leaf][0] + 1e-9 * self.sizes[leaf] for leaf in fresh), default=0)
         for first, second in self.groups if any(leaf.is_fresh for leaf in fresh) else ():
             point |= displaced(first, second, reach)
-        for side in self.sides:
-            for leaf in side.with_role("buffer"):
-                if leaf.is_fresh and _fresh_buffers(self.sides[0], leaf) == _fresh_buffers(
-                    self.sides[1], leaf
-                ):
-                    point[leaf] = leaf.values + 0.3
+        for leaf in self.of:
+            if leaf.role == "buffer" and leaf.is_fresh and not self._lacks(leaf, "buffer"):
+                point[leaf] = leaf.values + 0.3
         return point
-
-
-def _fresh_buffers(side: Side, like: Leaf) -> int:
-    buffers = (leaf.values for leaf in side.with_role("buffer") if leaf.is_fresh)
-    return sum(values.size for values in buffers if values.flat[0] == like.values.flat[0])

@@ -14,6 +14,7 @@ from .noise import Point, Runner, compressed, tolerance
 from .program import Operation, Program, Slot
 
 QUANTILES = 32
+MANY_ENTRIES = 10**7  # above this, sorting takes most of the time, so one probe must do
 
 
 class Sketch(NamedTuple):
@@ -46,6 +47,7 @@ class Trace:
         self.activations = self.varying if program.seeds else weights & side.data_in(program)
         self.sketches = self._sketches()
         self.suspects: list[Operation] = []  # the operations left unconfirmed, in order
+        self.place: Operation | None = None
 
     def _sketches(self) -> dict[Slot, Sketch]:
         exact: dict[Slot, np.ndarray] = {}
@@ -64,7 +66,7 @@ class Trace:
                 noise[slot] = max(noise[slot], np.abs(means - exact[slot]).max())
 
         self.runner.exact(self.program, self.point, keep)
-        for seed in range(2):
+        for seed in range(1 if sum(slot.size for slot in exact) > MANY_ENTRIES else 2):
             self.runner.probed(self.program, self.point, seed, watch=compare)
         found = {s: Sketch(x, tolerance(noise[s], np.abs(x).max())) for s, x in exact.items()}
         # A result that is constant but for rounding, as a normalised row's mean is, shows nothing.
@@ -93,8 +95,9 @@ class Trace:
                 slot in self.unconfirmed and slot in self.sketches for slot in operation.results
             )
         ]
+        self.place = self._first_suspect()
 
-    def place(self) -> Operation | None:
+    def _first_suspect(self) -> Operation | None:
         """Work on the weights alone, or on a mask, may be confirmed only after the fault."""
         active = [op for op in self.suspects if not self.activations.isdisjoint(op.results)]
         if not (suspects := active or self.suspects):
@@ -106,7 +109,7 @@ class Trace:
         return next((op for op in self.suspects if earlier & {*op.results}), suspects[0])
 
     def near_place(self) -> list[Operation]:
-        place = self.place()
+        place = self.place
         return self.suspects[self.suspects.index(place) :][:16] if place in self.suspects else []
 
     def results_of(self, operations: list[Operation]) -> list[Slot]:
@@ -116,7 +119,7 @@ class Trace:
 
 def block_means(array: np.ndarray) -> np.ndarray | None:
     """Return None for whole numbers: masks and counts match by chance."""
-    values = compressed(np.sort(array, None)) if array.size else np.zeros(1)
+    values = compressed(np.sort(array.ravel("K"))) if array.size else np.zeros(1)
     starts = np.linspace(0, len(values), min(len(values), QUANTILES), endpoint=False).astype(int)
     if np.all(np.append(values[starts], values[-1]) % 1 == 0):
         return None
@@ -166,10 +169,22 @@ def lone_stop(own: Trace, other: Trace, place: Operation | None) -> Operation | 
         twins[slot].add(twin)
     stopped = {s for op in other.program.operations if op.stops_gradients for s in op.results}
     for stop in own.program.operations[::-1]:
-        if stop.stops_gradients and stopped.isdisjoint(nearby := set(twins[stop.results[0]])):
+        if not stop.stops_gradients:
+            continue
+        if stopped.isdisjoint(nearby := _next_twins(own.program, stop.results[0], twins)):
             for op in other.program.operations:
                 if op.site.frame == line and not nearby.isdisjoint([*op.parents, *op.results]):
                     return stop
                 if op.kind != "arithmetic" and not nearby.isdisjoint(op.parents):
                     nearby.update(op.results)
     return None
+
+
+def _next_twins(program: Program, slot: Slot, twins: dict[Slot, set[Slot]]) -> set[Slot]:
+    """An array that the other side keeps inside a fused operation has no twin: follow it on."""
+    for operation in program.operations:
+        if not twins[slot] and slot in operation.parents:
+            if operation.kind == "arithmetic" and operation.name in ("sub", "add", "neg"):
+                break  # a shift, such as softmax's by its maximum, is detached to no effect
+            slot = operation.results[0]
+    return set(twins[slot])

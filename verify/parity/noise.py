@@ -26,9 +26,11 @@ class Runner:
     def __init__(self, side: Side, dtype: np.dtype) -> None:
         self.side, self.eps = side, float(np.finfo(dtype).eps)
         self.others_constants = np.zeros(0)
+        self.others_tables: list[np.ndarray] = []  # each is used in place of a table close to it
 
     def exact(self, program: Program, point: Point, watch: Watch | None = None) -> list[np.ndarray]:
-        return self.side.run(program, lambda leaf: point.get(leaf, leaf.values), watch=watch)
+        move = self._shared if self.others_tables else None
+        return self.side.run(program, lambda leaf: point.get(leaf, leaf.values), move, watch)
 
     def probed(
         self, program: Program, point: Point, seed: int, roundings: float = 1, **options: Any
@@ -44,32 +46,58 @@ class Runner:
             return values * (1 + roundings * step * _signs(values, seed))
 
         def constant_moved(constant: Any) -> Any:
-            values = np.asarray(constant, np.float64)
+            values = np.asarray(constant := self._shared(constant), np.float64)
             if not (signs := _signs(values, seed)).any():
                 return constant
             return values + np.where(signs, roundings * signs * self._uncertainty(values), 0)
 
         return self.side.run(program, leaf_moved, constant_moved, **options)
 
-    def constants(self) -> np.ndarray:
-        """Return the sorted magnitudes of all in this side's tables and buffers."""
-        found = [leaf.values for leaf in self.side.with_role("buffer", "frozen", "constant")]
+    def tables(self) -> list[np.ndarray]:
+        """Return the constant arrays that meet the data, such as sinusoidal positions."""
+        found = []
 
         def collect(constant: Any) -> Any:
+            constant = self._shared(constant)
             if np.size(constant) > 1:
-                found.append(np.unique(constant))
+                found.append(constant)
             return constant
 
         self.side.run(self.side.forward, lambda leaf: leaf.values, collect)
-        return np.unique(np.abs(np.concatenate([[0.0], *found], axis=None)))
+        return found
+
+    def constants(self, tables: list[np.ndarray]) -> np.ndarray:
+        """Return the sorted magnitudes of all in this side's tables and buffers."""
+        held = (leaf.values for leaf in self.side.with_role("buffer", "frozen", "constant"))
+        return np.unique(np.abs(np.concatenate([[0.0], *held, *map(np.unique, tables)], axis=None)))
+
+    def _shared(self, constant: Any) -> Any:
+        """Return the other side's table if only rounding tells it from this one."""
+        for table in self.others_tables:
+            if table.size == np.size(constant):
+                table = table.reshape(constant.shape)
+                if gap_between(table, constant) <= table_error(table, self._eps_of(table)):
+                    return table.copy()
+        return constant
+
+    def _eps_of(self, values: np.ndarray) -> float:
+        return EPS32 if np.all(values == values.astype(np.float32)) else self.eps
 
     def _uncertainty(self, values: np.ndarray) -> np.ndarray:
-        eps = EPS32 if np.all(values == values.astype(np.float32)) else self.eps
+        eps = self._eps_of(values)
         one_rounding = eps / 2 * np.abs(values)
         if values.min() == values.max():
             return one_rounding
         distance = distance_to(self.others_constants, values)
         return np.where(distance, np.clip(distance, one_rounding, table_error(values, eps)), 0)
+
+
+def share_constants(a: Runner, b: Runner) -> None:
+    """Give b those of a's tables that it also works out, so that their rounding adds no noise."""
+    tables = a.tables()
+    distinct = {x.tobytes(): x for x in tables if largest(x) < LARGE and np.any(x % 1)}  # no masks
+    b.others_tables = list(distinct.values())
+    a.others_constants, b.others_constants = b.constants(b.tables()), a.constants(tables)
 
 
 def table_error(table: np.ndarray, eps: float) -> float:

@@ -141,11 +141,10 @@ def _unexplained(
     """A pytree does not say which arrays are trained, and some parameters have no effect."""
     if not orphans:
         return []
-    side, constants = runner.side, other.constants()
+    side, constants = runner.side, other.constants(other.tables())
     frozen, buffers = (_values(other.side.with_role(role)) for role in ("frozen", "buffer"))
-    can_freeze = side.adapter.name == "torch"
     for leaf in orphans:
-        if _lies_in(leaf, frozen) and not (leaf.is_declared and can_freeze):
+        if _lies_in(leaf, frozen) and side.may_be_frozen(leaf):
             leaf.role = "frozen"
         elif not leaf.is_declared and _lies_in(leaf, buffers):
             leaf.role = "buffer"

@@ -27,6 +27,8 @@ def describe(side: Side, operation: Operation | None) -> str:
 
 def weights_used(side: Side, program: Program) -> dict[Operation, list[Leaf]]:
     """Return the leaves that each operation on the data takes, reshaped or not."""
+    if not side.has_autodiff:  # a NumPy side's record does not say what each operation took
+        return {}
     data, used = side.data_in(program), {}
     origins: dict[Slot, list[Leaf]] = {
         slot: [leaf]

@@ -6,13 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-LR, DECAY, EPS, MOMENTUM, AVERAGE = (
-    "learning rate",
-    "weight decay",
-    "eps",
-    "momentum",
-    "decay of the squares",
-)
+LR, DECAY, EPS, MOMENTUM = "learning rate", "weight decay", "eps", "momentum"
+AVERAGE = "decay of the squares"
 _STARTS = {LR: 1e-3, DECAY: 1e-3, EPS: 1e-8, MOMENTUM: 0.9, AVERAGE: 0.99}
 
 
@@ -83,9 +78,8 @@ def _recognised(seen: Observed) -> Iterator[tuple[Variant, dict[str, float]]]:
         names += [EPS, AVERAGE] * (rule != "SGD")
 
         def misfit(settings: dict[str, float], variant: Variant = variant) -> np.ndarray:
-            return (
-                (variant.updates(seen, settings) - seen.update) / (seen.tolerance + 1e-300)
-            ).ravel()
+            gaps = variant.updates(seen, settings) - seen.update
+            return np.ravel(gaps / (seen.tolerance + 1e-300))
 
         for decay in (0, 1e-3):
             settings = _fitted(misfit, {name: _STARTS[name] for name in names} | {DECAY: decay})

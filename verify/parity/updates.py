@@ -9,8 +9,8 @@ import numpy as np
 from ...backends.adapters import adapter
 from ...core.support.constants import EPS
 from ...core.support.errors import InputError
-from .entries import Entries, Results
-from .noise import EPS32, Point
+from .gradients import Gradients
+from .noise import EPS32
 from .result import Difference
 from .sides.base import Leaf, Side
 from .textbook import Observed, update_cause
@@ -79,78 +79,66 @@ class OptaxOptimizer:
         return self.side.trained_nest(dict(zip(self.leaves, arrays, strict=True)))
 
 
-def compare_updates(
-    sides: tuple[Side, Side],
-    optimizers: tuple[Any, Any],
-    groups: list[tuple[Entries, Entries]],
-    gradients: Results,
-    point: Point,
-    steps: int,
-) -> Difference | None:
-    leaves_a, leaves_b = ([leaf for group in groups for leaf in group[i].leaves] for i in (0, 1))
-    starts = np.cumsum([0, *(a.ends[-1] for a, _ in groups)])
-    partners = [
-        places + start
-        for (a, b), start in zip(groups, starts, strict=False)
-        for places in b.split(b.partners_in(a)[0])
-    ]
-    groups.clear()  # they are large
+def compare_updates(found: Gradients, optimizers: tuple[Any, Any], steps: int) -> Difference | None:
+    leaves_a, leaves_b = ([x for group in found.groups for x in group[i].leaves] for i in (0, 1))
+    rules = [*map(_optimizer, found.sides, optimizers, (leaves_a, leaves_b))]
     ends = np.cumsum([leaf.values.size for leaf in leaves_a])
-    theta = np.concatenate([point.get(x, x.values) for x in leaves_a], axis=None, dtype=float)
-    gradient = np.nan_to_num(
-        np.concatenate([gradients[x] for x in leaves_a], axis=None), posinf=0, neginf=0
-    )
+    partners = _partners(found)
 
-    def for_a(flat: np.ndarray) -> list[np.ndarray]:
-        parts = zip(leaves_a, np.split(flat, ends[:-1]), strict=True)
-        return [part.reshape(leaf.values.shape) for leaf, part in parts]
-
-    def for_b(flat: np.ndarray) -> list[np.ndarray]:
+    def for_b(arrays: list[np.ndarray]) -> list[np.ndarray]:
+        flat = np.concatenate(arrays, axis=None)
         return [np.asarray(flat[places]) for places in partners]
 
-    rules = []
-    for side, given, leaves in zip(sides, optimizers, (leaves_a, leaves_b), strict=True):
-        with side.blaming_the_user(" in making its optimiser"):
-            rules.append(
-                (OptaxOptimizer if hasattr(given, "update") else TorchOptimizer)(
-                    side, given, leaves
-                )
-            )
-
-    samples = [np.linspace(0, p.size - 1, min(p.size, SAMPLE)).astype(int) for p in partners]
-    history, first, largest = [[] for _ in partners], None, np.zeros_like(theta)
+    thetas_a = [np.array(found.point.get(x, x.values), float) for x in leaves_a]
+    gradients_a = [np.nan_to_num(found.of[x], posinf=0, neginf=0) for x in leaves_a]
+    found.of.clear()  # they are large
+    thetas, gradients = (thetas_a, for_b(thetas_a)), (gradients_a, for_b(gradients_a))
+    largest = [np.zeros(places.shape, np.float32) for places in partners]  # of each entry's updates
+    history, first = [[] for _ in partners], None
     for step in range(steps):
-        given, updates = gradient * SCALES[step % len(SCALES)], []
-        for side, rule, split in zip(sides, rules, (for_a, for_b), strict=True):
+        scale, updates = SCALES[step % len(SCALES)], []
+        for side, rule, theta, gradient in zip(found.sides, rules, thetas, gradients, strict=True):
             with side.blaming_the_user(" in its optimiser's step"):
-                updates.append(rule.step(split(theta), split(given)))
-        update = np.concatenate(updates[0], axis=None)
-        largest = np.fmax(largest, np.abs(update))
-        # A schedule may be worked out in float32, even where the parameters are in float64.
-        allowed = 32 * EPS32 * largest + 8 * EPS * np.abs(theta) + EPS * largest.max()
-        for number, (places, update_b) in enumerate(zip(partners, updates[1], strict=True)):
-            at, gaps = places.flat[samples[number]], np.abs(update[places] - update_b)
-            history[number].append(
-                (theta[at], given[at], allowed[at], update[at], update_b.flat[samples[number]])
-            )
-            if first is None and not np.all(gaps <= allowed[places]):
-                worst = places.flat[np.argmax(gaps - allowed[places])]
-                size = max(np.abs(update[places]).max(), np.abs(update_b).max())
-                first = (
-                    step,
-                    number,
-                    leaves_a[np.searchsorted(ends, worst, "right")],
-                    gaps.max() / size,
-                )
-        theta = theta + update
+                updates.append(rule.step(theta, [np.asarray(scale * g) for g in gradient]))
+        for theta, update in zip(thetas_a, updates[0], strict=True):
+            theta += update
+        updates[0] = for_b(updates[0])
+        for bound, update in zip(largest, updates[0], strict=True):
+            np.fmax(bound, np.abs(update), out=bound)
+        floor = EPS * max(float(bound.max(initial=0)) for bound in largest)
+        for i, (theta, a, b) in enumerate(zip(thetas[1], *updates, strict=True)):
+            # A schedule may be worked out in float32, even where the parameters are in float64.
+            allowed = 32 * EPS32 * largest[i] + 8 * EPS * np.abs(theta) + floor
+            at = np.linspace(0, a.size - 1, min(a.size, SAMPLE)).astype(int)
+            given = scale * gradients[1][i].flat[at]
+            history[i].append([given, *(x.flat[at] for x in (theta, allowed, a, b))])
+            if first is None and not np.all((gaps := np.abs(a - b)) <= allowed):
+                worst = np.searchsorted(ends, partners[i].flat[np.argmax(gaps - allowed)], "right")
+                first = step, i, leaves_a[worst], float(gaps.max() / np.abs([a, b]).max())
+            theta += a
     if first is None:
         return None
-    step, number, leaf_a, gap = first
-    where = f"{rules[0].name}, {leaf_a.name}", f"{rules[1].name}, {leaves_b[number].name}"
-    theta, given, allowed, *updates = np.array(history[number][:20]).swapaxes(0, 1)
+    step, i, leaf_a, gap = first
+    where = f"{rules[0].name}, {leaf_a.name}", f"{rules[1].name}, {leaves_b[i].name}"
+    given, theta, allowed, *updates = np.array(history[i][:20]).swapaxes(0, 1)
     cause = update_cause(*(Observed(theta, given, update, allowed) for update in updates))
     message = (
         f"From the same gradients, the optimisers' updates differ by {gap:.1e} of their size "
         f"at step {step + 1}."
     )
-    return Difference("update", message, where, float(gap), cause)
+    return Difference("update", message, where, gap, cause)
+
+
+def _optimizer(side: Side, given: Any, leaves: list[Leaf]) -> TorchOptimizer | OptaxOptimizer:
+    with side.blaming_the_user(" in making its optimiser"):
+        return (OptaxOptimizer if hasattr(given, "update") else TorchOptimizer)(side, given, leaves)
+
+
+def _partners(found: Gradients) -> list[np.ndarray]:
+    """Return, for each of b's parameters, where its entries are among a's laid end to end."""
+    partners, start = [], 0
+    while found.groups:  # they are large, so each is dropped
+        a, b = found.groups.pop(0)
+        partners += b.split(start + b.partners_in(a)[0])
+        start += a.ends[-1]
+    return partners

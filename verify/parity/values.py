@@ -28,9 +28,8 @@ class ForwardPass:
         self.runner, self.side, self.point = runner, runner.side, point
         self.results = runner.exact(self.side.forward, point)
         self.outputs = self.results[: len(self.side.outputs)]
-        self.state = dict(
-            zip(self.side.state.values(), self.results[len(self.outputs) :], strict=True)
-        )
+        after = self.results[len(self.outputs) :]
+        self.state = dict(zip(self.side.state.values(), after, strict=True))
         self.noise, self._probes = np.zeros(len(self.results)), 0
 
     def tolerances(self, probes: int) -> np.ndarray:
@@ -50,13 +49,9 @@ def compare_shapes(a: Side, b: Side) -> Difference | None:
         f"Side a returns {first}, and b {second}. Outputs must match entry for entry: if only "
         "their layout differs, wrap one side in a function that changes it."
     )
-    traces = [
-        Trace(Runner(x, np.dtype("float32")), x.forward, {}, x.forward.results) for x in (a, b)
-    ]
+    traces = [Trace(Runner(x, np.dtype("f4")), x.forward, {}, x.forward.results) for x in (a, b)]
     align(*traces)
-    return Difference(
-        "value", message, (describe(a, traces[0].place()), describe(b, traces[1].place()))
-    )
+    return Difference("value", message, _places(*traces))
 
 
 def compare_outputs(a: ForwardPass, b: ForwardPass) -> Difference | None:
@@ -82,9 +77,13 @@ def compare_outputs(a: ForwardPass, b: ForwardPass) -> Difference | None:
     if gap_between(np.sort(first, None), np.sort(second, None)) <= allowed[wrong[0]]:
         cause = "The outputs hold the same values, in another order."
     else:
-        cause = value_cause(traces[0], traces[1], agrees)
-    where = describe(a.side, traces[0].place()), describe(b.side, traces[1].place())
-    return Difference("value", message, where, gap, cause)
+        place, cause = traces[0].place, value_cause(traces[0], traces[1], agrees)
+        gap = gap if traces[0].place is place else None  # the cause lay further back
+    return Difference("value", message, _places(*traces), gap, cause)
+
+
+def _places(a: Trace, b: Trace) -> tuple[str, str]:
+    return describe(a.runner.side, a.place), describe(b.runner.side, b.place)
 
 
 def _trace(forward: ForwardPass, wrong: list[int]) -> Trace:
@@ -142,20 +141,17 @@ def compare_own_dtypes(a: ForwardPass, b: ForwardPass, dtype: np.dtype) -> Diffe
         gap, size = gap_between(first, second), largest(exact)
         if exact.dtype.kind not in "fc" or gap <= tolerance(0, size, dtype, UNKNOWN_SUM):
             continue
-        probes = product((a, b), range(PROBES))
-        moved = (
-            (x, x.runner.probed(x.side.forward, {}, seed, 8, moves_all=True)) for x, seed in probes
-        )
-        noise = max(gap_between(results[number], x.outputs[number]) for x, results in moved)
+        noise = 0
+        for x, seed in product((a, b), range(PROBES)):
+            moved = x.runner.probed(x.side.forward, {}, seed, 8, moves_all=True)
+            noise = max(noise, gap_between(moved[number], x.outputs[number]))
         if gap > (allowed := tolerance(noise, size, dtype, UNKNOWN_SUM)):
             culprit = a if gap_between(first, exact) > gap_between(second, exact) else b
             place = describe(culprit.side, _first_inaccurate(culprit))
             where = (place, "accurate") if culprit is a else ("accurate", place)
             worst = _worst_entry(name, first, second, allowed)
             message = f"In their own dtypes the outputs differ: {worst}"
-            cause = (
-                f"In float64 they agree, so side {culprit.side.label} loses precision or overflows."
-            )
+            cause = f"In float64 they agree, so {culprit.side.label} loses precision or overflows."
             return Difference("value", message, where, gap / (size or 1), cause)
     return None
 
@@ -207,11 +203,7 @@ def compare_state(a: ForwardPass, b: ForwardPass) -> Difference | None:
             return None
     own, other = (a, b) if wrong[0] in a.state else (b, a)
     leaf, place = wrong[0], _state_place(own, wrong[0])
-    alike = [
-        x
-        for x in other.state
-        if x.values.shape == leaf.values.shape and np.array_equal(x.values, leaf.values)
-    ]
+    alike = [x for x in other.state if np.array_equal(x.values, leaf.values)]
     if not alike:
         message = f"Side {own.side.label} changes {leaf.name}, which has no partner."
         return Difference(
@@ -224,13 +216,8 @@ def compare_state(a: ForwardPass, b: ForwardPass) -> Difference | None:
     worst = _worst_entry(first.name, *after, allowed[first] + allowed[second])
     message = f"The state differs after one call: {worst}"
     where = _state_place(a, first), _state_place(b, second)
-    return Difference(
-        "state",
-        message,
-        where,
-        gap_between(*after) / max(map(largest, after)),
-        state_cause(leaf.values, *after),
-    )
+    gap = gap_between(*after) / max(map(largest, after))
+    return Difference("state", message, where, gap, state_cause(leaf.values, *after))
 
 
 def _likeness(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 """A residual CNN with BatchNorm in training mode, ported to Flax linen, with channels last."""
 
 import flax.linen as fl

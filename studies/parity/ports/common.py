@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 import jax.numpy as jnp
 import torch
 

@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 """A decoder with RMSNorm, rotary positions and shared key heads, ported with `scan` over layers."""
 
 import jax

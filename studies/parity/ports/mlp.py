@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 """An MLP, ported as a plain function. The optimisers' faults are here too."""
 
 import jax

@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 """A fused LSTM under a fused GRU, ported with `scan` and `vmap`, and the LSTM's biases added up."""
 
 import jax

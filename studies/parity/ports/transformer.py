@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 """An encoder of PyTorch's own fused layers, ported with separate Q, K and V under `jit`."""
 
 import jax

@@ -1,13 +1,13 @@
 """Read a side as the user gave it, and find its framework."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-from ....backends.adapters import adapter
+from ....backends.adapters import adapter, adapter_of
 from ....core.layout import Nest
 from ....core.support.errors import InputError
 from ....core.support.memory import require_memory
@@ -27,7 +27,9 @@ def read_side(label: str, given: Any, inputs: tuple[Nest, ...], loss: Any) -> Si
 
     def side(framework: str) -> Any:
         arrays = map_leaves(_to_numpy, inputs)
-        call = UserCall(label, function, params, tuple(state), arrays, _with_xp(loss, framework))
+        wants_xp = loss and "xp" in parameter_names(loss)
+        own_loss = partial(loss, xp=adapter(framework).xp) if wants_xp else loss
+        call = UserCall(label, function, params, tuple(state), arrays, own_loss)
         module = import_module(f".{framework}_side", __package__)
         return getattr(module, f"{framework.title()}Side")(call)
 
@@ -40,8 +42,8 @@ def read_side(label: str, given: Any, inputs: tuple[Nest, ...], loss: Any) -> Si
         for framework in ("jax", "torch"):
             with suppress(InputError):
                 return side(framework)
-        if framework := _framework_named_by(error):
-            return side(framework)
+        if "Tensor" in str(error):  # PyTorch code, whose own error says more
+            return side("torch")
         raise
     framework = _framework_of(found.returned)
     return side(framework) if framework else found
@@ -60,11 +62,9 @@ def _parts(label: str, given: Any) -> tuple[Any, ...]:
             f"Side {label} must be a model, (function, params) or (function, params, state), "
             f"but is {given!r:.60}."
         )
-    return (
-        (lambda model, *inputs: model(*inputs), given)
-        if _is_model(given)
-        else (lambda _, *inputs: given(*inputs), None)
-    )
+    if _is_model(given):
+        return lambda model, *inputs: model(*inputs), given
+    return lambda _, *inputs: given(*inputs), None
 
 
 def _is_model(given: Any) -> bool:
@@ -80,10 +80,6 @@ def _framework_of(nest: Nest) -> str | None:
     return next((_FRAMEWORKS[root] for root in roots if root in _FRAMEWORKS), None)
 
 
-def _framework_named_by(error: Exception) -> str | None:
-    return "torch" if "Tensor" in str(error) else None
-
-
 def _count_entries(params: Nest) -> int:
     jax = sys.modules.get("jax")
     items = jax.tree.leaves(params) if jax else [item for _, item in named_arrays(params, "")]
@@ -92,12 +88,5 @@ def _count_entries(params: Nest) -> int:
 
 
 def _to_numpy(item: Any) -> Any:
-    framework = _framework_of(item)
-    is_array = framework and hasattr(item, "shape") and "key" not in str(item.dtype)
-    return adapter(framework).to_numpy(item) if framework and is_array else item
-
-
-def _with_xp(loss: Any, framework: str) -> Callable[..., Any] | None:
-    return (
-        partial(loss, xp=adapter(framework).xp) if loss and "xp" in parameter_names(loss) else loss
-    )
+    is_array = hasattr(item, "shape") and "key" not in str(item.dtype)
+    return adapter_of(item).to_numpy(item) if is_array and _framework_of(item) else item

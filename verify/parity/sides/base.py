@@ -96,6 +96,10 @@ class Side(ABC):
     def with_role(self, *roles: str) -> list[Leaf]:
         return [leaf for leaf in self.leaves if leaf.role in roles]
 
+    def may_be_frozen(self, leaf: Leaf) -> bool:
+        """Only a PyTorch module says for certain that a parameter is trained."""
+        return not (leaf.is_declared and self.adapter.name == "torch")
+
     def slots(self, program: Program, *roles: str) -> list[Slot]:
         pairs = zip(program.leaves, self.leaves, strict=True)
         return [slot for slot, leaf in pairs if leaf.role in roles]

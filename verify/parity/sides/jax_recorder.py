@@ -116,11 +116,8 @@ def _join(arguments: dict[int, Any], wide: bool) -> list[Any]:
 
 def _numpy_or_jax(*arrays: Any) -> Any:
     """NumPy has nothing to compile, but cannot hold tracers or random keys."""
-    return (
-        jnp
-        if any(isinstance(a, Tracer) or not isinstance(a.dtype, np.dtype) for a in arrays)
-        else np
-    )
+    needs_jax = any(isinstance(a, Tracer) or not isinstance(a.dtype, np.dtype) for a in arrays)
+    return jnp if needs_jax else np
 
 
 class _Bound:
@@ -199,11 +196,7 @@ def _stack(traceback: Any) -> tuple[Frame, ...]:
     """Return the frames inside the innermost trace: JAX caches traces, so the rest may be stale."""
     places = zip(*traceback.raw_frames(), strict=True) if traceback else ()
     frames = (_frame(type(traceback), code, offset) for code, offset in places)
-    return tuple(
-        takewhile(
-            lambda frame: "trace_to_jaxpr" not in frame.function and not frame.is_ours, frames
-        )
-    )
+    return tuple(takewhile(lambda f: not ("trace_to_jaxpr" in f.function or f.is_ours), frames))
 
 
 @cache

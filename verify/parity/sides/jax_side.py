@@ -34,9 +34,8 @@ class JaxSide(Side):
         for place, (path, item) in enumerate(pairs):
             if hasattr(item, "dtype") and jnp.issubdtype(item.dtype, jnp.inexact):
                 require_full_precision(_name(path), item.dtype)
-                self._places[make_leaf(_name(path), np.array(item), *self._role(nest, path))] = (
-                    place
-                )
+                leaf = make_leaf(_name(path), np.array(item), *self._role(nest, path))
+                self._places[leaf] = place
         self.leaves = list(self._places)
         self.differentiated = self.with_role("parameter", "input")
         held = {leaf.values.dtype.name for leaf in self.with_role("parameter") or self.leaves}

@@ -8,17 +8,15 @@ from traceback import walk_stack
 from typing import Any
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ....core.support.memory import available_memory, require_memory
-from ....core.support.nests import map_leaves, named_leaves
+from ....core.support.nests import map_leaves
 from ..program import Frame, Operation, Program, Site, Slot
+from .torch_memory import ActivationCount, memory_of, tensors_in
 
 _SELECTIONS = {"select", "slice", "index", "index_select", "gather", "embedding"}
 _LAYOUTS = {"cat", "stack", "clone", "_to_copy", "_unsafe_view", "copy_", "unsafe_split"}
 _LAYOUTS |= {"transpose_", "squeeze_", "unsqueeze_", "constant_pad_nd", "repeat"}
-_BYTES_PER_ENTRY = 12  # saved for the backward pass: once as given, and once in float64
 
 
 class TorchRecorder(TorchDispatchMode):
@@ -30,7 +28,7 @@ class TorchRecorder(TorchDispatchMode):
         self._slots: dict[Any, Slot] = {}
         self._writers: dict[Any, Slot] = {}  # for each block of memory, the last change in place
         self._sites: dict[int, Site] = {}  # by the number of the autograd node
-        self._entries, self._room = 0, available_memory()
+        self._count = ActivationCount()  # for a call that allowed no dry run
 
     def slot(self, tensor: torch.Tensor) -> Slot:
         if _identity(tensor) not in self._slots:
@@ -48,17 +46,17 @@ class TorchRecorder(TorchDispatchMode):
         if "batch_norm" in name and "backward" not in name and given.get("training"):
             overwrites = ["running_mean", "running_var"]  # which its schema does not admit
         arguments = map_leaves(lambda x: self.slot(x) if torch.is_tensor(x) else x, given)
-        memories = (_identity(tensor)[0] for tensor in _tensors(given))
+        memories = map(memory_of, tensors_in(given))
         writers = [self._writers[memory] for memory in memories if memory in self._writers]
 
         result = func(*args, **(kwargs or {}))
 
-        if not (made := _tensors([result, [given.get(key) for key in overwrites]])):
-            self.reads += [self.slot(tensor) for tensor in _tensors(given)]
+        if not (made := tensors_in([result, [given.get(key) for key in overwrites]])):
+            self.reads += [self.slot(tensor) for tensor in tensors_in(given)]
             return result
         site, slots = self._site(), [*map(self._new_slot, made)]
-        for tensor in _tensors([given.get(key) for key in overwrites]):
-            self._writers[_identity(tensor)[0]] = self.slot(tensor)
+        for tensor in tensors_in([given.get(key) for key in overwrites]):
+            self._writers[memory_of(tensor)] = self.slot(tensor)
         call, kind = partial(_call, func, overwrites), _kind(func, name, given)
         name = name.removeprefix("native_").strip("_")
         self.program.operations.append(
@@ -67,18 +65,13 @@ class TorchRecorder(TorchDispatchMode):
         if kind == "arithmetic" and not self.program.results:  # in the forward pass
             is_custom = any(frame.function == "Function.apply" for frame in site.stack)
             self.program.operations[-1].is_untracked = not (torch.is_grad_enabled() or is_custom)
-            self._count(slots[0].size)
+            self._count.add(slots[0].size)
         return result
 
     def _new_slot(self, tensor: torch.Tensor) -> Slot:
         slot = Slot(tensor.numel(), str(tensor.dtype).removeprefix("torch."))
         self._slots[_identity(tensor)] = slot
         return slot
-
-    def _count(self, entries: int) -> None:
-        self._entries += entries
-        if (size := _BYTES_PER_ENTRY * self._entries) > self._room:
-            require_memory(size, "The call's first part alone", "Use a smaller batch.")
 
     def _site(self) -> Site:
         """A backward operation is placed at its forward one, unless the user wrote it."""
@@ -102,12 +95,7 @@ class TorchRecorder(TorchDispatchMode):
 
 def _identity(tensor: torch.Tensor) -> tuple[Any, ...]:
     """Autograd rewraps tensors, so one is known by the memory that it reads."""
-    memory = StorageWeakRef(tensor.untyped_storage())
-    return memory, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
-
-
-def _tensors(nest: Any) -> list[torch.Tensor]:
-    return [item for _, item in named_leaves(nest, "") if torch.is_tensor(item)]
+    return memory_of(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
 
 
 def _kind(func: Any, name: str, arguments: dict[str, Any]) -> str:
@@ -125,13 +113,10 @@ def _caller_detaches() -> bool:
     frames = (frame for frame, _ in walk_stack(None))
     own = (f for f in frames if not Frame(f.f_code.co_filename, 0, "").library)
     caller = next((f for f in own if f.f_code.co_filename != __file__), None)
-    return bool(
-        caller
-        and re.search(
-            r"detach|\.data\b",
-            getline(caller.f_code.co_filename, caller.f_lineno) or " ".join(caller.f_code.co_names),
-        )
-    )
+    if caller is None:
+        return False
+    line = getline(caller.f_code.co_filename, caller.f_lineno) or " ".join(caller.f_code.co_names)
+    return bool(re.search(r"detach|\.data\b", line))
 
 
 def _call(func: Any, overwrites: list[str], arguments: dict[str, Any], wide: bool) -> list[Any]:
@@ -140,22 +125,17 @@ def _call(func: Any, overwrites: list[str], arguments: dict[str, Any], wide: boo
             key: widened(v) if isinstance(v, torch.dtype) else v for key, v in arguments.items()
         }
         has_dtype = any(a.name == "dtype" for a in func._schema.arguments)
-        if has_dtype and not arguments.get("dtype") and not _tensors(arguments):
+        if has_dtype and not arguments.get("dtype") and not tensors_in(arguments):
             arguments["dtype"] = widened(func(**arguments).dtype)  # as for `arange` and `ones`
-        elif not any(t.is_floating_point() or t.is_complex() for t in _tensors(arguments)):
+        elif not any(t.is_floating_point() or t.is_complex() for t in tensors_in(arguments)):
             result = func(**arguments)  # as for 0.1 · mask, which takes the default dtype
             if torch.is_tensor(result) and result.dtype == torch.float32:
                 arguments = map_leaves(lambda x: x.double() if torch.is_tensor(x) else x, arguments)
             else:
-                return _tensors([result, [arguments.get(key) for key in overwrites]])
-    return _tensors([func(**arguments), [arguments.get(key) for key in overwrites]])
+                return tensors_in([result, [arguments.get(key) for key in overwrites]])
+    return tensors_in([func(**arguments), [arguments.get(key) for key in overwrites]])
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:
-    return (
-        torch.complex128
-        if dtype.is_complex
-        else torch.float64
-        if dtype.is_floating_point
-        else dtype
-    )
+    is_inexact = dtype.is_complex or dtype.is_floating_point
+    return torch.promote_types(dtype, torch.float64) if is_inexact else dtype

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 
 from ....backends.adapters import adapter
 from ....core.layout import Array, Nest
+from ....core.support.errors import TooLarge
 from ....core.support.nests import map_arrays, map_leaves
 from ..program import Slot
 from .base import (
@@ -23,7 +24,10 @@ from .base import (
     output_gradients,
     require_full_precision,
 )
+from .torch_memory import DryRun, tensors_in
 from .torch_recorder import TorchRecorder, widened
+
+_FEW_ENTRIES = 1000  # with smaller inputs, a dry run would take longer than it could save
 
 
 class TorchSide(Side):
@@ -50,7 +54,24 @@ class TorchSide(Side):
             self.leaves = list(self.tensors)
             recorder = TorchRecorder({key: name for key, (name, _) in self._modules.items()})
             with self._left_as_found(recorder):
+                self._refuse_if_too_large(state, inputs)
                 self._record(recorder, state, inputs)
+
+    def _refuse_if_too_large(self, state: Nest, inputs: Nest) -> None:
+        """The dry run is of a copy, as a call may change a module, so plain functions get none."""
+        if not self._modules or sum(x.numel() for x in tensors_in(inputs)) < _FEW_ENTRIES:
+            return
+        weights = [self.tensors[x] for x in self.with_role("parameter", "frozen")]
+        try:
+            shared = {id(x): x for x in weights}
+            params, state, inputs = deepcopy((self._params, state, inputs), shared)
+            data = [x for x in tensors_in(inputs) if x.requires_grad]
+            with torch.no_grad(), DryRun([*weights, *data]):
+                self.call.outputs(params, state, inputs)
+        except TooLarge:
+            raise
+        except Exception:  # as for `item()`: the real call will count its own activations
+            return
 
     def _add(self, name: str, tensor: torch.Tensor, role: str) -> None:
         is_tied = any(tensor is other for other in self.tensors.values())
