@@ -87,8 +87,12 @@ class Problem:
         """Whether every entry of θ has been scaled to a curvature of about 1."""
         return False
 
-    def entry_scales(self, loss: float) -> np.ndarray | None:
-        """Return a factor for each entry's learning rate, suited to a θ that has this loss."""
+    def entry_curvatures(self, loss: float) -> np.ndarray | None:
+        """Estimate each entry's curvature, up to a common factor, at a θ that has this loss."""
+        return None
+
+    def hessian(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
+        """Return a positive definite matrix close to the Hessian, where one is affordable."""
         return None
 
     # When to stop.

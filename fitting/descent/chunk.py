@@ -5,6 +5,8 @@ import numpy as np
 from ...core.support.cached import cached_property
 from ...core.support.updates import apply_update
 from ...core.trainer import Trainer
+from ..curvature import Preconditioner
+from .hessian import along
 from .run import Point
 
 
@@ -38,10 +40,10 @@ class Chunk:
         theta = self.after.theta
         return bool(np.linalg.norm(move) > 1000 * np.finfo(theta.dtype).eps * np.linalg.norm(theta))
 
-    def curvature(self, scale: np.ndarray) -> float:
+    def curvature(self, scale: Preconditioner) -> float:
         """The mean curvature along the move. Late in a run, that is about the Hessian's lowest."""
         change = self.gradients.at(self.after) - self.gradients.at(self.before)
-        return float(change @ self.move / (self.move @ (self.move / scale)))
+        return float(change @ self.move / np.sum(along(scale.inverse, self.move) ** 2))
 
     @cached_property
     def loss_change(self) -> float:

@@ -12,10 +12,11 @@ from ...core.optimizers import Optimizer
 from ...core.support.nests import named_leaves
 from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
+from ..curvature import IDENTITY
 from ..families.linear import LeastSquaresProblem
 from ..problem import Problem
 from .hessian import Hessian, along, gradient_at, largest_ratio
-from .momentum import UNSCALED, scale_of
+from .momentum import scale_of
 from .run import Point
 
 
@@ -76,8 +77,10 @@ class ConvergenceTest:
 
     def hessian(self, theta: np.ndarray) -> Hessian:
         axes, top = self.problem.even_axes, float(np.abs(theta).max())
-        if (scale := scale_of(self.checkpoints[-1].optimizer)) is not UNSCALED:
-            return Hessian(self.trainer, theta, np.sqrt(scale) * (axes != 0), np.sqrt(scale))
+        if (scale := scale_of(self.checkpoints[-1].optimizer)).step:
+            axes = scale.axes
+        elif scale is not IDENTITY:
+            return Hessian(self.trainer, theta, scale.axes * (axes != 0), scale.axes)
         if axes.ndim == 2:
             unit = np.repeat(np.linalg.norm(axes, axis=1), len(theta) // len(axes))
             return Hessian(self.trainer, theta, axes, unit)

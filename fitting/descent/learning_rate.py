@@ -5,9 +5,10 @@ import numpy as np
 from ...core.optimizers import Momentum, Optimizer
 from ...core.support.updates import apply_update, is_plain
 from ...core.trainer import Trainer
+from ..curvature import IDENTITY
 from ..problem import Problem
 from .chunk import Chunk
-from .hessian import gradient_at
+from .hessian import along, gradient_at
 from .momentum import scale_of
 from .run import Point
 
@@ -20,7 +21,7 @@ class LearningRate:
         self._direction = np.random.default_rng(0).standard_normal(len(theta))
         self._measured_at, self._chunks_since = theta, 0
         self._may_oscillate, self._follows_curvature, self._unit = problem.is_custom, True, 1.0
-        self._scale = np.ones(1)
+        self._scale = IDENTITY
         self._retreats = 0  # since the last chunk that was kept
         if options.lr is not None:
             self.value = self.ceiling = self._safe = self._first = options.lr
@@ -59,6 +60,9 @@ class LearningRate:
     def suit_added_momentum(self, chunk: Chunk, rule: Optimizer) -> None:
         """Measure afresh, for a rule that differs from the chunk's by more than its β."""
         self._grows, self._scale = True, scale_of(rule)
+        if self._scale.step:  # the curvature is about 1, and no bound on it holds everywhere
+            self.value, self.ceiling, self._safe = 1.0, 1.0, 0.0
+            return
         self._follow_curvature(chunk, rule)
         self.value = max(min(self.value, self.ceiling), self._safe)
 
@@ -109,13 +113,13 @@ class LearningRate:
 
     def _measure(self, theta: np.ndarray, here: np.ndarray, iterations: int) -> float:
         """Return about 1/λmax, by power iteration on differences of the gradient."""
-        trainer, root = self._trainer, np.sqrt(self._scale)
+        trainer, axes = self._trainer, self._scale.axes
         self._measured_at, self._chunks_since = theta, 0
         # A long step averages over any kink, whose curvature up close is infinite.
-        h, top = 1e-3 * (float(np.linalg.norm(theta / root)) or 1.0), 0.0
+        h, top = 1e-3 * (float(np.linalg.norm(along(self._scale.inverse, theta))) or 1.0), 0.0
         for _ in range(iterations):
-            step = root * h * self._direction / np.linalg.norm(self._direction)
-            change = root * (gradient_at(trainer, theta + step) - here)
+            step = along(axes, h * self._direction / np.linalg.norm(self._direction))
+            change = along(axes.T, gradient_at(trainer, theta + step) - here)
             top = float(np.linalg.norm(change)) / h
             if not np.isfinite(top):
                 h /= 1000

@@ -11,7 +11,9 @@ import numpy as np
 
 from ...core.layout import Array, Nest
 from ...core.optimizers import Momentum, Optimizer
+from ...core.support.threads import blas_threads
 from ...core.support.updates import is_plain
+from ..curvature import IDENTITY, Preconditioner
 from ..problem import Problem
 from .chunk import Chunk
 from .run import Point, pace
@@ -20,27 +22,28 @@ from .run import Point, pace
 RULES = [Momentum(1 - 0.5**power) for power in range(1, 13)]
 
 FAST = 0.25  # the fraction of the error that a step removes, from which momentum gains little
+AFTER_MEASURING = 0.125  # β, where the curvatures have just been made alike
 DECAY = 35  # an error must shrink by about e³⁵ to reach float64's rounding
 STEP_OVERHEAD = 100_000  # what any step costs, in multiplications
 CHEAP = 5e8  # multiplications that are not worth saving: about a tenth of a second
-UNSCALED = np.ones(1)
 
 
 @dataclass(frozen=True)
 class ScaledMomentum(Momentum):
-    """Momentum with a learning rate for each entry: the same as momentum on θ / √scale."""
+    """The same as momentum on φ, where θ = Aφ: the gradient becomes AAᵀg."""
 
-    scale: np.ndarray = field(default_factory=lambda: UNSCALED, repr=False, compare=False)
+    scale: Preconditioner = field(default=IDENTITY, repr=False, compare=False)
 
     def update(
         self, theta: Array, gradient: Array, state: Nest, lr: Array, *, xp: Any
     ) -> tuple[Array, Nest]:
-        scale = xp.asarray(self.scale, dtype=theta.dtype)
-        return super().update(theta, scale * gradient, state, lr, xp=xp)
+        A = xp.asarray(self.scale.axes, dtype=theta.dtype)
+        gradient = A * A * gradient if A.ndim == 1 else A @ (gradient @ A)
+        return super().update(theta, gradient, state, lr, xp=xp)
 
 
-def scale_of(rule: Optimizer) -> np.ndarray:
-    return rule.scale if isinstance(rule, ScaledMomentum) else UNSCALED
+def scale_of(rule: Optimizer) -> Preconditioner:
+    return rule.scale if isinstance(rule, ScaledMomentum) else IDENTITY
 
 
 def needs_restart(before: Optimizer, after: Optimizer) -> bool:
@@ -78,15 +81,29 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
         cost = DECAY / contraction * (problem.work + STEP_OVERHEAD)
         if contraction > FAST or cost < CHEAP:
             return rule
+    if contraction < FAST and (measured := _measured_scale(problem, chunk.after)):
+        return ScaledMomentum(AFTER_MEASURING, scale=measured)
     # β is 1 − 2^−power. Too much momentum costs less than too little, so lean towards more.
     power = 0.3 - np.log2(1 - (1 - np.sqrt(min(contraction, 1))) ** 2)
     if isinstance(rule, Momentum) and -1.2 < power - (now := -np.log2(1 - rule.momentum)) < 0.5:
         power = now
+    if power < 0.5 and scale.step:
+        return rule
     chosen = RULES[int(np.clip(round(power), 1, len(RULES))) - 1]
-    wanted = problem.entry_scales(chunk.after.loss)
-    if wanted is not None and np.ptp(np.log(wanted / scale)) > np.log(4):
-        scale = wanted
-    if scale is UNSCALED:
+    wanted = None if scale.step else problem.entry_curvatures(chunk.after.loss)
+    if wanted is not None and np.ptp(np.log(wanted * scale.axes**2)) > np.log(4):
+        scale = Preconditioner.of_curvatures(wanted)
+    if scale is IDENTITY:
         return chosen
     is_same = scale is scale_of(rule) and chosen.momentum == getattr(rule, "momentum", None)
     return rule if is_same else ScaledMomentum(chosen.momentum, scale=scale)
+
+
+def _measured_scale(problem: Problem, point: Point) -> Preconditioner | None:
+    """Measure the curvature, if the steps since the last time have cost about as much."""
+    last = scale_of(point.optimizer).step
+    if point.step - last < max(8, len(point.theta) / 16, last / 2):
+        return None
+    with blas_threads(1):
+        hessian = problem.hessian(point.theta, point.loss)
+        return None if hessian is None else Preconditioner.of_hessian(hessian, point.step)

@@ -1,9 +1,12 @@
 """Tell classes that are separable, which have no finite optimum, from ones that are merely slow."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...core.models.softmax import cross_entropy, softmax
 from ...core.support.updates import is_plain
+from ..curvature import cross_entropy_hessian
 from ..families.table import TableProblem
 from ..scaling.design import Design
 from ..spaces import design_whitener
@@ -63,15 +66,14 @@ def is_separable(problem: TableProblem, theta: np.ndarray) -> bool:
 
 def _newton_step(design: Design, axes: np.ndarray, P: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """Return the step along the axes, with a column for each class of P and Y."""
-    free, width = len(P), axes.shape[1]
-    hessian, gradient = np.zeros((free * width, free * width)), np.zeros((free, width))
-    blocks, first = np.split(np.arange(len(hessian)), free), 0
-    for X in design.pieces():
-        rows, X = slice(first, first := first + len(X)), X @ axes
-        weighted = (P[:, rows].T[:, :, None] * X[:, None]).reshape(len(X), -1)
-        hessian -= weighted.T @ weighted
-        for block, diagonal in zip(blocks, np.split(weighted.T @ X, free), strict=True):
-            hessian[np.ix_(block, block)] += diagonal
-        gradient += (P[:, rows] - Y[:, rows]) @ X
-    hessian += 1e-14 * design.rows * np.eye(len(hessian))
-    return np.linalg.solve(hessian, -gradient.ravel()).reshape(free, width).T
+    gradient = np.zeros((axes.shape[1], len(P)))
+
+    def pieces() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        first = 0
+        for X in design.pieces():
+            rows, X = slice(first, first := first + len(X)), X @ axes
+            gradient[...] += X.T @ (P[:, rows] - Y[:, rows]).T
+            yield X, P[:, rows].T
+
+    hessian = cross_entropy_hessian(pieces()) + 1e-14 * design.rows * np.eye(gradient.size)
+    return np.linalg.solve(hessian, -gradient.ravel()).reshape(gradient.shape)

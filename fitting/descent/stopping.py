@@ -11,7 +11,7 @@ from ..problem import Problem
 from .chunk import Chunk
 from .convergence import FAR, ConvergenceTest
 from .minimum import false_minimum
-from .momentum import CHEAP
+from .momentum import CHEAP, scale_of
 from .run import Outcome, Point, pace
 from .separation import is_separable, is_worth_testing, separates_all
 
@@ -109,6 +109,8 @@ class StoppingRules:
             size = max(size, 1e-3 * float(np.abs(self.checkpoints[0].theta).max()))
         if is_plain(after.optimizer):  # θ's error is at least its next step
             is_slow = move / chunk.steps <= 10 * self.test.goal * size
+        elif scale_of(after.optimizer).step:  # here it is about its next step
+            is_slow = np.abs(chunk.gradients.next_step(after)).max() <= 10 * self.test.goal * size
         else:  # and here about its move in a chunk
             is_slow = move <= min(self.test.goal * size / 10, self._next_test)
         recent = self._eighth_before(after)
@@ -119,9 +121,10 @@ class StoppingRules:
     def _at_rest(self) -> Outcome:
         """The gradient has vanished. That is convergence, unless θ is at no minimum."""
         problem, end = self.problem, self.checkpoints[-1]
-        # A rule such as Adam can outrun the usual test, to where the gradient is lost in rounding.
-        is_untested = self._separable is None and problem.options.optimizer is not None
-        may_separate = is_untested and problem.may_be_separable
+        # Adam, or a measured preconditioner, can outrun the usual test, to where the gradient is
+        # lost in rounding.
+        is_quick = problem.options.optimizer is not None or scale_of(end.optimizer).step
+        may_separate = is_quick and self._separable is None and problem.may_be_separable
         if may_separate and is_separable(cast(TableProblem, problem), end.theta):
             return "separable"
         if not problem.may_have_saddles:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.threads import blas_threads
+from ..curvature import cross_entropy_hessian
 from ..scaling.scaling import standardised, unscaled, whitened
 from ..scaling.units import Units
 from ..spaces import LARGE, MOST_PRECONDITIONED, Measurements, Space, design_whitener
@@ -14,6 +15,8 @@ from .table import TableProblem
 
 if TYPE_CHECKING:
     from ..result import Fit
+
+MOST_IN_HESSIAN = 2000  # parameters
 
 
 class LinearProblem(TableProblem):
@@ -138,14 +141,31 @@ class LogisticProblem(LinearProblem):
         # steps where it is not so, which only small data can spare.
         return super().ridge(data) * (128 if data.X.size <= LARGE else 8)
 
-    def entry_scales(self, loss: float) -> np.ndarray | None:
+    def entry_curvatures(self, loss: float) -> np.ndarray | None:
         """A row's curvature p(1 − p) falls with its loss, but the penalty's stays as it is."""
         if self.column_penalty is None or self.even_axes.ndim == 2:
             return None
         curvatures = self._column_curvatures(loss / self.design.outputs)
         bound = self._column_curvatures(self.curvature or 1)
-        scales = 1 / np.where(curvatures > 0, curvatures, curvatures.max())
-        return scales / (scales * bound).max() * bound.max()
+        curvatures = np.where(curvatures > 0, curvatures, curvatures.max())
+        return curvatures * (bound / curvatures).max() / bound.max()
+
+    def hessian(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
+        """Only rows near a boundary between classes count, so it can be far from XᵀX."""
+        design, k = self.design.astype(np.float64), self.design.outputs
+        # The cross-check's tolerances are for rules that treat the entries of θ one by one.
+        if self.is_compared or len(theta) > min(design.rows, MOST_IN_HESSIAN):
+            return None
+        theta = theta.astype(np.float64)
+        pieces = ((X, self.model.predict(theta, X)[:, -k:]) for X in design.pieces())
+        hessian, gram = cross_entropy_hessian(pieces), self.units.root.T @ self.units.root
+        sizes = gram.diagonal()
+        gram += np.diag(np.where(sizes > 0, 1e-8 * sizes, 1))  # for columns that add nothing
+        # A floor, for where the loss is flat, and for softmax's move of all logits alike.
+        floor = max(1e-4 * loss, 1e-10) * np.eye(k) + (k > 1) * loss / k**2
+        penalty = self.objective.model_loss.penalty
+        hessian = hessian / design.rows + np.kron(gram, floor)
+        return hessian if penalty is None else hessian + np.diag(penalty)
 
     def gradient_noise(self, loss: float) -> float:
         """p − y is about as small as the loss, but is rounded like a number near 1."""

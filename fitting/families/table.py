@@ -37,6 +37,7 @@ class TableProblem(Problem):
     scale: str  # the scaling that was really used
     terms: list[str]  # a name for each column of the design
     classes: np.ndarray | None
+    is_compared: bool = False
 
     is_custom = False
     may_have_saddles = False
@@ -109,7 +110,7 @@ class TableProblem(Problem):
             f"Comparing {backends} backends on {design.rows:,} rows of {design.columns:,} columns",
             "Use fewer rows or backends, or `fit`, which needs one copy of the data.",
         )
-        return self.with_fixed_design()
+        return replace(self.with_fixed_design(), is_compared=True)
 
     @property
     def is_equilibrated(self) -> bool:
