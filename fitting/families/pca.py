@@ -1,11 +1,11 @@
 """PCA, whose optimum is a whole subspace of encoders and decoders."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from ...core.layout import Layout
+from ...core.layout import Array, Layout
 from ...core.model import Model
 from ...core.models import PCA
 from ...core.support.cached import cached_property
@@ -23,6 +23,33 @@ from .table import TableProblem
 if TYPE_CHECKING:
     from ..result import Fit
     from ..table_result import TableFit
+
+
+class DiagonalPCA(PCA):
+    """PCA's loss where XᵀX/m = diag(s²). X is then the single row s."""
+
+    row_mean = False
+
+    @property
+    def is_built_in(self) -> bool:
+        return True
+
+    def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
+        E, D = theta.reshape(2, -1, self.k)
+        M = X.T**2 * E
+        return (xp.sum((E.T @ M) * (D.T @ D)) - 2 * xp.sum(D * M) + xp.sum(X * X)) / 2
+
+    def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
+        E, D = both = theta.reshape(2, -1, self.k)
+        M, N = X.T**2 * both
+        return np.concatenate([M @ (D.T @ D) - N, D @ (E.T @ M) - M], axis=None)
+
+
+class _PrincipalUnits(Units):
+    @cached_property
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.moments is not None
+        return self.moments.sd, np.eye(self.columns)
 
 
 class PCAProblem(TableProblem):
@@ -61,37 +88,68 @@ class PCAProblem(TableProblem):
         return np.concatenate([np.ones(E.shape), np.broadcast_to(variance, E.shape)], axis=None)
 
     @cached_property
+    def work(self) -> int:
+        return max(self.design.rows, cast(PCA, self.model).k) * len(self.start)
+
+    @cached_property
     def cancelled_loss(self) -> float:
         return float(self.units.variance.sum())
+
+    @property
+    def _is_default(self) -> bool:
+        options = self.options
+        return options.scale == "auto" and options.theta0 is None and not options.optimizer
+
+    def with_best_start(self) -> Self:
+        """Sort the start's columns by variance, so that each one's scale suits it to the end."""
+        loss, root = self.objective.model_loss, self.units.root
+        is_automatic = self._is_default and self.options.steps is None and self.options.lr is None
+        if self.work <= SMALL or not (is_automatic and self.model.is_built_in):
+            return self
+        basis = self.layout.split(loss.model_theta(self.start, np))[1]
+        basis = root.T @ (root @ basis)
+        start = self.canonical(np.concatenate([basis, basis], axis=None), self.layout, self.units)
+        if loss.offset is None:
+            return replace(self, objective=self.objective.replace(start=start))
+        scale = self.curvatures(self.model, start, self.design) ** -0.5
+        loss = loss._replace(scale=scale, offset=start)
+        return replace(self, objective=self.objective.replace(model_loss=loss))
 
     def condensed(self) -> Condensed | None:
         """The loss depends on X only through XᵀX/m, which the rows of its square root share."""
         if self.work <= SMALL or not self.model.is_built_in:
             return None
-        root, options = self.units.root, self.options
-        if self.design.rows > 1.2 * len(root):
-            return Condensed(self.on(self.design.of_scaled(root * np.sqrt(len(root)))))
-        is_default = options.scale == "auto" and options.theta0 is None and not options.optimizer
-        return self._in_span_of_rows() if is_default and _is_wide(self.units) else None
+        if self._is_default:
+            return self._on_principal_axes()
+        root = self.units.root
+        if self.design.rows <= 1.2 * len(root):
+            return None
+        return Condensed(self.on(self.design.of_scaled(root * np.sqrt(len(root)))))
 
-    def _in_span_of_rows(self) -> Condensed:
-        """The start and every gradient are combinations of the rows, so r numbers describe each."""
-        (sizes, axes), model_loss = self.units.axes, self.objective.model_loss
+    def _on_principal_axes(self) -> Condensed:
+        """Turning the axes changes no step, and on these ones XᵀX is diagonal.
+
+        The start and every gradient are combinations of the rows, so no other axes are needed.
+        """
+        (sizes, axes), outer = self.units.axes, self.objective.model_loss
+        model, root = DiagonalPCA(cast(PCA, self.model).k), self.units.root
         moments = Moments(np.zeros(len(sizes)), sizes, np.diag(sizes))
-        units = Units(unscaled(len(sizes)), intercept=False, moments=moments)
-        design = replace(self.design, features=np.diag(sizes) * np.sqrt(len(sizes)), units=units)
-        first = self.layout.split(model_loss.model_theta(self.start, np))
+        units = _PrincipalUnits(unscaled(len(sizes)), intercept=False, moments=moments)
+        design = replace(self.design, features=sizes[None], units=units)
+        first = self.layout.split(outer.model_theta(self.start, np))
         offset = np.concatenate([axes @ part for part in first], axis=None)
-        scale = self.curvatures(self.model, offset, design) ** -0.5
-        whitener = np.diag(_reciprocals(sizes))
-        inner = ModelLoss(self.model, None, whitener, scale, offset, first[0].shape[1])
+        scale = self.curvatures(model, offset, design) ** -0.5
+        scale[: len(scale) // 2] = np.repeat(_reciprocals(sizes), model.k)  # whitens the encoder
+        inner = ModelLoss(model, None, None, scale, offset, model.k)
+        P = outer.preconditioner
+        whitened = None if P is None else root @ P  # orthonormal, so its transpose undoes it
 
         def expand(phi: np.ndarray) -> np.ndarray:
-            if model_loss.preconditioner is None:
+            if whitened is None:
                 parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
             else:
-                E, D = phi.reshape(2, len(axes), -1)
-                parts = np.pad(E, ((0, axes.shape[1] - len(E)), (0, 0))), axes.T @ D
+                E, D = axes.T @ (scale * phi).reshape(2, len(axes), -1)
+                parts = whitened.T @ (root @ E), D / outer.scale[D.size :].reshape(D.shape)
             return np.concatenate(parts, axis=None).astype(phi.dtype)
 
         objective = TableObjective(inner, design, np.zeros_like(offset))

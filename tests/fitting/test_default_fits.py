@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
 from sklearn import datasets
@@ -25,10 +26,49 @@ def test_digits_with_a_weak_penalty():
     X, y = datasets.load_digits(return_X_y=True)
     fit = trigrad.fit(X, y, model="softmax", l2=1)
     reference = LogisticRegression(C=1, solver="newton-cholesky", tol=1e-13).fit(X, y)
-    assert (fit.status, fit.steps < 2500) == ("converged", True)
+    assert (fit.status, fit.steps < 250) == ("converged", True)
     assert_allclose(fit.coefficients[1:], reference.coef_.T, atol=1e-9)
     assert fit.history.loss[0] == pytest.approx(np.log(10))  # it started from zeros
     assert f"momentum added after step {fit.momentum_from}" in " ".join(str(fit).split())
+
+
+def hard_classes(kind):
+    """Return rows whose curvature at the optimum is far from XᵀX."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 12)) * np.logspace(-2, 2, 12) + 5
+    z = (X - 5) @ (rng.normal(size=12) / X.std(axis=0)) / 3
+    logits = {"sharp": 40 * z, "rare": 3 * z - 8}[kind]
+    return X, (logits + rng.logistic(size=len(X)) > 0).astype(int)
+
+
+@pytest.mark.parametrize("kind", ["sharp", "rare"])
+@pytest.mark.parametrize(("dtype", "rtol"), [("float64", 1e-9), ("float32", 2e-3)])
+def test_a_classifier_is_preconditioned_by_its_curvature(kind, dtype, rtol):
+    X, y = hard_classes(kind)
+    fit = trigrad.fit(X, y, model="logistic", dtype=dtype)
+    reference = sm.Logit(y, sm.add_constant(X)).fit(tol=1e-12, disp=False)
+    assert (fit.status, fit.optimizer.scale.axes.ndim, fit.steps < 150) == ("converged", 2, True)
+    assert_allclose(fit.coefficients, reference.params, rtol=rtol)
+
+
+def test_a_preconditioner_copes_with_useless_columns_and_a_separable_category():
+    X, y = hard_classes("sharp")
+    plain = trigrad.fit(X, y, model="logistic")
+    padded = trigrad.fit(np.column_stack([X, X[:, 0], np.ones(len(X))]), y, model="logistic")
+    assert padded.status == "converged"
+    assert padded.loss == pytest.approx(plain.loss, rel=1e-11)
+    only_positives = y * (np.arange(len(y)) % 50 == 0)
+    split = trigrad.fit(np.column_stack([X, only_positives]), y, model="logistic")
+    assert split.run.outcome == "separable"
+
+
+@pytest.mark.parametrize("backend", ["torch", "jax"])
+def test_autodiff_backends_take_the_same_short_cuts(backend):
+    X, y = hard_classes("rare")
+    for arguments in ({"y": y, "model": "logistic"}, {"model": trigrad.PCA(3)}):
+        by_hand, by_autodiff = (trigrad.fit(X, backend=b, **arguments) for b in ("numpy", backend))
+        assert by_autodiff.status == "converged"
+        assert_allclose(by_autodiff.coefficients, by_hand.coefficients, rtol=1e-8, atol=1e-10)
 
 
 @pytest.mark.parametrize("choice", [{"optimizer": "sgd"}, {"lr": 1.0}, {"steps": 3000}])
@@ -68,6 +108,20 @@ def test_pca_on_its_square_factor(shape, spread):
     for record in (0, 3, -1):
         there = trigrad.fit(X, model=trigrad.PCA(3), theta0=fit.history.theta[record], steps=0)
         assert there.loss == pytest.approx(fit.history.loss[record], rel=1e-10)
+
+
+def test_pca_whose_last_component_is_far_smaller_than_the_rest():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 600)) + rng.normal(0, 3, (6, 600))[rng.integers(6, size=200)]
+    fit = trigrad.fit(X, model=trigrad.PCA(6))
+    axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False).Vh
+    assert (fit.status, fit.steps < 2000) == ("converged", True)
+    assert subspace_angles(fit.params["components"].T, axes[:6].T).max() < 1e-9
+
+
+def test_backends_agree_from_pcas_sorted_start():
+    X = np.random.default_rng(0).normal(size=(3000, 20)) / np.arange(1, 21)
+    assert trigrad.compare(X, model=trigrad.PCA(3), timed=False).verdict == "agree"
 
 
 @pytest.mark.parametrize("shape", [(30_000, 20), (100, 600)])
