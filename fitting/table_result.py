@@ -12,7 +12,7 @@ from ..core.support.threads import available_cores, blas_threads, in_parallel, p
 from .descent.run import Run
 from .families.table import TableProblem
 from .result import Fit
-from .scaling.design import Design, sample_of
+from .scaling.design import sample_of
 
 KEPT_ENTRIES, KEPT_ROWS = 2**20, 1000  # of X, for the plots: whichever is more
 
@@ -102,12 +102,11 @@ class TableFit(Fit):
     def _predict_complete(self, rows: np.ndarray, probabilities: bool = False) -> np.ndarray:
         if self.status == "diverged":
             raise TrigradError(f"There is nothing to predict with. {self.notes[-1]}")
-        theta, units = self.problem.predictor(self.theta)
+        predictor, units = self.problem.predictor(self.theta), self.problem.units
 
         def predict(part: np.ndarray) -> np.ndarray:
             features = units.polynomial.expand(part) if units.polynomial else part
-            X, _ = Design(features, None, 0, units, np.dtype(np.float64)).whole()
-            outputs = np.asarray(self.model.predict(theta, X))
+            outputs = np.asarray(predictor(features))
             if (units.output_shift, units.output_scale) != (0, 1):
                 outputs = units.output_shift + units.output_scale * outputs
             if self.classes is None:

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
 from ..families.table import TableProblem
-from ..problem import Problem
+from ..problem import SMALL, Problem
 from .chunk import Chunk
 from .convergence import FAR, ConvergenceTest
 from .minimum import false_minimum
@@ -107,11 +107,14 @@ class StoppingRules:
         size = float(np.abs(after.theta).max())
         if self.problem.is_custom:  # the optimum may be 0
             size = max(size, 1e-3 * float(np.abs(self.checkpoints[0].theta).max()))
-        if is_plain(after.optimizer):  # θ's error is at least its next step
-            is_slow = move / chunk.steps <= 10 * self.test.goal * size
-        elif scale_of(after.optimizer).step:  # here it is about its next step
-            is_slow = np.abs(chunk.gradients.next_step(after)).max() <= 10 * self.test.goal * size
-        else:  # and here about its move in a chunk
+        if is_plain(after.optimizer) or scale_of(after.optimizer).step:
+            step = move / chunk.steps  # θ's error is at least its next step
+            # Where steps are costly, look at that step: it can be far below the chunk's mean.
+            is_costly = self.problem.suits_momentum and self.problem.work > SMALL
+            if not is_plain(after.optimizer) or (is_costly and step <= 1e-6 * size):
+                step = min(step, float(np.abs(chunk.gradients.next_step(after)).max()))
+            is_slow = step <= 10 * self.test.goal * size
+        else:  # with momentum, it is about its move in a chunk
             is_slow = move <= min(self.test.goal * size / 10, self._next_test)
         recent = self._eighth_before(after)
         earlier = self._eighth_before(recent)

@@ -1,6 +1,6 @@
 """Losses of z = Xθ. Their curvature is bounded by XᵀX, so whitening X makes them round."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from ...core.support.cached import cached_property
 from ...core.support.threads import blas_threads
 from ..curvature import cross_entropy_hessian
-from ..scaling.scaling import standardised, unscaled, whitened
-from ..scaling.units import Units
+from ..scaling.scaling import standardised, whitened
 from ..spaces import LARGE, MOST_PRECONDITIONED, Measurements, Space, design_whitener
 from .table import TableProblem
 
@@ -87,15 +86,18 @@ class LinearProblem(TableProblem):
         ridge = self.column_penalty if self.design.columns <= MOST_PRECONDITIONED else None
         return design_whitener(self.units, complete=False, ridge=ridge)
 
-    def predictor(self, theta: np.ndarray) -> tuple[np.ndarray, Units]:
-        """Whitening the weights once costs less than whitening every row."""
-        theta, units = super().predictor(theta)
-        if units.scaling.rotation is None or not self.model.is_built_in:
-            return theta, units
-        intercept, weights = np.split(theta.reshape(units.columns, -1), [int(units.intercept)])
-        theta = np.vstack([intercept, units.scaling.unscale_weights(weights)]).ravel()
-        centring = replace(unscaled(len(weights)), shift=units.scaling.shift)
-        return theta, replace(units, scaling=centring)
+    def predictor(self, theta: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Unscaling the weights once costs less than scaling every row."""
+        units, scaling = self.units, self.units.scaling
+        if units.moments is None or not self.model.is_built_in:
+            return super().predictor(theta)
+        rows = self.model_theta(theta).reshape(units.columns, -1)
+        weights = scaling.unscale_weights(rows[int(units.intercept) :])
+        intercept, identity = rows[0] * units.intercept, np.eye(rows.shape[1]).ravel()
+        if np.any(np.abs(scaling.shift) > 16 * units.moments.sd):  # centre first, to keep digits
+            return lambda X: self.model.predict(identity, (X - scaling.shift) @ weights + intercept)
+        intercept = intercept - scaling.shift @ weights
+        return lambda X: self.model.predict(identity, X @ weights + intercept)
 
     def notes(self) -> list[str]:
         if self.options.l2 or self._has_full_rank():

@@ -1,7 +1,7 @@
 """PCA, whose optimum is a whole subspace of encoders and decoders."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -95,39 +95,19 @@ class PCAProblem(TableProblem):
     def cancelled_loss(self) -> float:
         return float(self.units.variance.sum())
 
-    @property
-    def _is_default(self) -> bool:
-        options = self.options
-        return options.scale == "auto" and options.theta0 is None and not options.optimizer
-
-    def with_best_start(self) -> Self:
-        """Sort the start's columns by variance, so that each one's scale suits it to the end."""
-        loss, root = self.objective.model_loss, self.units.root
-        is_automatic = self._is_default and self.options.steps is None and self.options.lr is None
-        if self.work <= SMALL or not (is_automatic and self.model.is_built_in):
-            return self
-        basis = self.layout.split(loss.model_theta(self.start, np))[1]
-        basis = root.T @ (root @ basis)
-        start = self.canonical(np.concatenate([basis, basis], axis=None), self.layout, self.units)
-        if loss.offset is None:
-            return replace(self, objective=self.objective.replace(start=start))
-        scale = self.curvatures(self.model, start, self.design) ** -0.5
-        loss = loss._replace(scale=scale, offset=start)
-        return replace(self, objective=self.objective.replace(model_loss=loss))
-
     def condensed(self) -> Condensed | None:
         """The loss depends on X only through XᵀX/m, which the rows of its square root share."""
         if self.work <= SMALL or not self.model.is_built_in:
             return None
-        if self._is_default:
+        root, options = self.units.root, self.options
+        if options.scale == "auto" and options.theta0 is None and not options.optimizer:
             return self._on_principal_axes()
-        root = self.units.root
         if self.design.rows <= 1.2 * len(root):
             return None
         return Condensed(self.on(self.design.of_scaled(root * np.sqrt(len(root)))))
 
     def _on_principal_axes(self) -> Condensed:
-        """Turning the axes changes no step, and on these ones XᵀX is diagonal.
+        """Turning the axes leaves the loss as it is, and on these ones XᵀX is diagonal.
 
         The start and every gradient are combinations of the rows, so no other axes are needed.
         """
@@ -136,8 +116,10 @@ class PCAProblem(TableProblem):
         moments = Moments(np.zeros(len(sizes)), sizes, np.diag(sizes))
         units = _PrincipalUnits(unscaled(len(sizes)), intercept=False, moments=moments)
         design = replace(self.design, features=sizes[None], units=units)
-        first = self.layout.split(outer.model_theta(self.start, np))
-        offset = np.concatenate([axes @ part for part in first], axis=None)
+        start = outer.model_theta(self.start, np).reshape(2, -1, model.k)
+        # Once more through XᵀX, then sorted by variance: each column's scale suits it to the end.
+        basis = np.tile((sizes[:, None] ** 2 * (axes @ start[1])).ravel(), 2)
+        offset = self.canonical(basis, Layout.of_shapes(model.parts(len(sizes), 1)), units)
         scale = self.curvatures(model, offset, design) ** -0.5
         scale[: len(scale) // 2] = np.repeat(_reciprocals(sizes), model.k)  # whitens the encoder
         inner = ModelLoss(model, None, None, scale, offset, model.k)
@@ -145,10 +127,9 @@ class PCAProblem(TableProblem):
         whitened = None if P is None else root @ P  # orthonormal, so its transpose undoes it
 
         def expand(phi: np.ndarray) -> np.ndarray:
-            if whitened is None:
-                parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
-            else:
-                E, D = axes.T @ (scale * phi).reshape(2, len(axes), -1)
+            parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
+            if whitened is not None:
+                E, D = parts - start
                 parts = whitened.T @ (root @ E), D / outer.scale[D.size :].reshape(D.shape)
             return np.concatenate(parts, axis=None).astype(phi.dtype)
 

@@ -132,9 +132,15 @@ class TableProblem(Problem):
         theta = self.objective.model_loss.model_theta(theta.astype(np.float64), np)
         return self.reported_as.canonical(theta, self.layout, self.units)
 
-    def predictor(self, theta: np.ndarray) -> tuple[np.ndarray, Units]:
-        """Return the θ for the model's `predict`, and the units of the rows to give it."""
-        return self.model_theta(theta), self.units
+    def predictor(self, theta: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the model's `predict` at θ, as a function of features that are not yet scaled."""
+        theta = self.model_theta(theta)
+
+        def predict(features: np.ndarray) -> np.ndarray:
+            X, _ = Design(features, None, 0, self.units, np.dtype(np.float64)).whole()
+            return self.model.predict(theta, X)
+
+        return predict
 
     @property
     def reported_as(self) -> type["TableProblem"]:

@@ -8,6 +8,7 @@ from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
 from .moments import Moments, principal_axes, triangle
 
+MANY_COLUMNS = 200  # from which factorising takes a noticeable time
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 SCALED = {
     "none": "unscaled",
@@ -110,8 +111,11 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     assert moments.root is not None
     root = moments.root if centre else np.vstack([moments.mean, moments.root])
     divisor = _or_size(moments.rms, moments)
-    if ridge and len(root) < root.shape[1]:  # the optimum is a combination of the rows
-        sizes, axes = principal_axes(root)
+    is_wide = len(root) < root.shape[1]  # the optimum is then a combination of the rows
+    # A ridge this strong hides what XᵀX loses to rounding, and its eigenvectors cost far less.
+    is_damped = root.shape[1] > MANY_COLUMNS and np.hypot.reduce(moments.rms) < 1e4 * ridge**0.5
+    if ridge and (is_wide or is_damped):
+        sizes, axes = principal_axes(root) if is_wide else _axes_of_gram(root)
         rotation = axes.T / np.hypot(sizes, np.sqrt(ridge)) * divisor[:, None]
         return Scaling("whiten", moments.mean * centre, divisor, rotation)
     rotation = whitener(root / divisor)
@@ -144,6 +148,11 @@ def whitener(root: np.ndarray) -> np.ndarray:
     sizes, directions = principal_axes(root)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
+
+
+def _axes_of_gram(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    variances, axes = np.linalg.eigh(root.T @ root)
+    return np.sqrt(np.maximum(variances[::-1], 0)), axes.T[::-1]
 
 
 def _or_size(divisor: np.ndarray, moments: Moments) -> np.ndarray:

@@ -119,9 +119,20 @@ def test_pca_whose_last_component_is_far_smaller_than_the_rest():
     assert subspace_angles(fit.params["components"].T, axes[:6].T).max() < 1e-9
 
 
-def test_backends_agree_from_pcas_sorted_start():
-    X = np.random.default_rng(0).normal(size=(3000, 20)) / np.arange(1, 21)
-    assert trigrad.compare(X, model=trigrad.PCA(3), timed=False).verdict == "agree"
+@pytest.mark.parametrize("offset", [0, 1e7])
+def test_linear_predictions_keep_their_digits_far_from_the_origin(offset):
+    X = np.random.default_rng(0).integers(-50, 50, (300, 3)).astype(float)
+    y = X @ [0.1, 0.7, -0.3]
+    assert_allclose(trigrad.fit(X + offset, y).fitted, y, atol=1e-11)
+
+
+def test_ridge_on_many_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(3, 1, (600, 250)) * np.logspace(0, -3, 250), rng.normal(size=600)
+    X[:, 1], X[:, 2] = X[:, 0], 7
+    fit, ridge = trigrad.fit(X, y, l2=0.1), Ridge(alpha=0.1, solver="svd").fit(X, y)
+    assert (fit.status, fit.steps < 8) == ("converged", True)
+    assert_allclose(fit.coefficients[1:], ridge.coef_, atol=1e-10 * np.abs(ridge.coef_).max())
 
 
 @pytest.mark.parametrize("shape", [(30_000, 20), (100, 600)])
