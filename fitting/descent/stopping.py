@@ -4,6 +4,7 @@ from typing import cast
 
 import numpy as np
 
+from ...core.support.nests import named_leaves
 from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
 from ..families.table import TableProblem
@@ -94,7 +95,8 @@ class StoppingRules:
         move = float(np.abs(chunk.move).max())
         if shortfall <= 1:
             return self._at_rest()
-        is_still = not (chunk.gradients.next_step(after).any() or (move and after.state))
+        has_state = bool([*named_leaves(after.state, "state")])
+        is_still = not (chunk.gradients.next_step(after).any() or (move and has_state))
         stalled = is_still or self._distance.rounding >= previous.rounding / 1.5
         if stalled and self.test.is_close(self._distance):
             return self._at_rest()

@@ -46,7 +46,7 @@ def hard_classes(kind):
 def test_a_classifier_is_preconditioned_by_its_curvature(kind, dtype, rtol):
     X, y = hard_classes(kind)
     fit = trigrad.fit(X, y, model="logistic", dtype=dtype)
-    reference = sm.Logit(y, sm.add_constant(X)).fit(tol=1e-12, disp=False)
+    reference = sm.Logit(y, sm.add_constant(X)).fit(disp=False)
     assert (fit.status, fit.optimizer.scale.axes.ndim, fit.steps < 150) == ("converged", 2, True)
     assert_allclose(fit.coefficients, reference.params, rtol=rtol)
 
