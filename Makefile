@@ -1,14 +1,19 @@
 # Every target sets up .venv first, so Python and make are all that a new machine needs.
 PYTHON ?= python3
 BIN := .venv/bin
+# Idle OpenMP and BLAS threads must sleep, or they would spin on the other workers' cores.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n auto --dist worksteal -p no:benchmark
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/installed
 	$(BIN)/trigrad compare
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow" -p no:benchmark
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
