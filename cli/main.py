@@ -15,6 +15,7 @@ from .compare import compare
 from .exercise import exercise
 from .explain import explain
 from .fit import fit
+from .gradbench import gradbench
 from .lesson import lesson
 from .parity import parity
 
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (compare, fit, check, parity, bench, explain, lesson, exercise):
+for command in (compare, fit, check, parity, bench, gradbench, explain, lesson, exercise):
     app.command()(command)
 
 
