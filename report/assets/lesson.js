@@ -6,7 +6,7 @@
 //   trails  a point for each frame, drawn up to the current one
 "use strict";
 
-const MILLISECONDS_PER_FRAME = 220;
+const MILLISECONDS_PER_RUN = 10000;
 
 function bringToLife(widget) {
   const find = (selector) => widget.querySelector(selector);
@@ -16,6 +16,14 @@ function bringToLife(widget) {
   const playButton = find("[data-does=play]");
   const isAtEnd = () => frameSlider.value === frameSlider.max;
   let timer = null;
+
+  // Keep room for each element's longest text, so that nothing moves as the frames change.
+  const everyWords = runs.flatMap((run) => [run, ...run.frames]).map((it) => it.words);
+  for (const element of widget.querySelectorAll("[data-word]")) {
+    const texts = everyWords.map((words) => String(words[element.dataset.word] ?? ""));
+    element.dataset.longest = texts.reduce((a, b) => (b.length > a.length ? b : a));
+    element.append(document.createElement("span"));
+  }
 
   function draw() {
     const run = runs[runSlider?.value ?? 0];
@@ -34,7 +42,7 @@ function bringToLife(widget) {
     for (const element of widget.querySelectorAll("[data-word]")) {
       const text = String(words[element.dataset.word]);
       // A screen reader would repeat a status that is written again.
-      if (element.textContent !== text) element.textContent = text;
+      if (element.textContent !== text) element.firstChild.textContent = text;
     }
     for (const slider of widget.querySelectorAll("[data-picks]")) {
       slider.setAttribute("aria-valuetext", words[slider.dataset.picks]);
@@ -54,7 +62,7 @@ function bringToLife(widget) {
       frameSlider.stepUp();
       draw();
       if (isAtEnd()) pause();
-    }, MILLISECONDS_PER_FRAME);
+    }, MILLISECONDS_PER_RUN / frameSlider.max);
   }
 
   const moves = {

@@ -1,5 +1,6 @@
 """A lesson as a page. The prose is in assets/lesson-*.html, and the pictures are drawn here."""
 
+from functools import partial
 from pathlib import Path
 
 from ...core.support.files import check_output, write_atomically
@@ -8,7 +9,7 @@ from ...teach.lesson.build import FORMATS
 from ..page import render
 from ..plots import picture
 from . import charts, widgets
-from .wording import number, x_meaning
+from .wording import number, parameter, x_meaning
 
 CHAPTERS = (
     "Kinds of learning",
@@ -39,6 +40,7 @@ def html(lesson: Lesson) -> str:
         descent=widgets.descent(lesson),
         x_meaning=x_meaning(lesson),
         number=number,
+        parameter=partial(parameter, lesson),
     )
 
 

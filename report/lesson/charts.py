@@ -5,17 +5,22 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from ...fitting.scaling.scaling import SCALED
+from ...fitting.table_result import TableFit
 from ...teach.lesson import Lesson
 from ...teach.lesson.features import GOAL, Journey
 from ..figures import BLUE, GREY, INK, VERMILION, backend_style, series_style
-from ..plots.chart import Chart, label, log_with_zero, sparse_markers, step_axis, title
+from ..plots.chart import Chart, label, log_with_zero, short, sparse_markers, step_axis, title
 from ..plots.fitted import chart_of_fit
-from ..plots.path import chart_of_path
+from ..plots.path import contours
 from ..plots.rows import span
 from .scenes import bowl_scene
-from .wording import number
+from .wording import FRAMEWORKS, number
+
+GRID = np.linspace(-1, 1, 121)
+RINGS = ("Raw features", "One engineered feature")
 
 
 def by_section(lesson: Lesson) -> dict[str, list[Chart]]:
@@ -23,12 +28,12 @@ def by_section(lesson: Lesson) -> dict[str, list[Chart]]:
         return [partial(chart, lesson) for chart in charts]
 
     return {
-        "kinds": _kinds(lesson),
+        "kinds": of_lesson(regression, classification, clustering),
         "shrinking": of_lesson(shrinking_steps),
         "simultaneous": of_lesson(simultaneous_step),
-        "paths": [chart for journey in lesson.features.journeys if (chart := _path(journey))],
+        "paths": [partial(path, journey) for journey in lesson.features.journeys],
         "scalings": of_lesson(scalings),
-        "rings": _rings(lesson),
+        "rings": [partial(rings, *it) for it in zip(RINGS, lesson.features.rings, strict=True)],
         "polynomials": of_lesson(polynomials, overfitting),
         "step_size": of_lesson(difference_error),
         "cost": of_lesson(cost),
@@ -38,15 +43,28 @@ def by_section(lesson: Lesson) -> dict[str, list[Chart]]:
     }
 
 
-def _kinds(lesson: Lesson) -> list[Chart]:
-    kinds = lesson.kinds
-    return [
-        _retitled(chart_of_fit(kinds.regression), "Regression: Linear"),
-        _retitled(
-            chart_of_fit(kinds.classification), f"Classification: {kinds.classification.model.name}"
-        ),
-        _retitled(chart_of_fit(kinds.clustering), "Clustering: KMeans"),
-    ]
+def regression(lesson: Lesson, axes: Axes) -> str:
+    return _draw_fit(lesson.kinds.regression, axes, "Regression")
+
+
+def classification(lesson: Lesson, axes: Axes) -> str:
+    fit, commonest = lesson.kinds.classification, lesson.kinds.commonest
+    caption = _draw_fit(fit, axes, "Classification")
+    if len(np.unique(fit.fitted)) == 1:
+        return f"{caption} Here the features say so little that it puts every row in one class."
+    return (
+        f"{caption} It gets {_percent(fit.metrics['accuracy'])} of the rows right; always "
+        f"guessing the commonest class gets {_percent(commonest)}."
+    )
+
+
+def clustering(lesson: Lesson, axes: Axes) -> str:
+    material = lesson.material
+    caption = _draw_fit(lesson.kinds.clustering, axes, "Clustering")
+    x, y = (f"{short(name, 20)}, z-score" for name in (material.x_name, material.y_name))
+    axes.set(xlabel=x, ylabel=y, aspect="equal", anchor="N")  # so the nearest centre looks it
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    return f"{caption} Both axes are z-scores, which count standard deviations from the mean."
 
 
 def shrinking_steps(lesson: Lesson, axes: Axes) -> str:
@@ -69,12 +87,24 @@ def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
     return "The true step leaves at a right angle to the contour. The other lands elsewhere."
 
 
-def _path(journey: Journey) -> Chart | None:
-    fit = journey.fit
-    chart, name = chart_of_path(fit), SCALED[fit.scale]
-    share = f"{number(100 * journey.covered, 2)}%" if journey.covered >= 1e-3 else "under 0.1%"
-    caption = f"At α = {number(fit.lr)}, {fit.steps} steps cover {share} of the way to the minimum."
-    return chart and _retitled(chart, name[0].upper() + name[1:], caption)
+def path(journey: Journey, axes: Axes) -> str:
+    """The window holds the minimum as well as the path, and its axes share one scale."""
+    ends, steps = np.vstack([journey.theta, journey.best]), len(journey.theta) - 1
+    shape = np.array([1.5, 1])
+    reach = 0.75 * shape * ((np.ptp(ends, axis=0) / shape).max() or 1)
+    across, up = ((ends.min(axis=0) + ends.max(axis=0)) / 2 + np.outer(GRID, reach)).T
+    errors = np.stack(np.meshgrid(across, up), axis=-1) - journey.best
+    contours(axes, across, up, np.vecdot(errors @ journey.hessian, errors) / 2)  # J less its least
+    axes.set_anchor("N")  # centred, a window of fixed shape can push its title off the page
+    axes.plot(*journey.theta.T, ".-", color=VERMILION, markersize=4)
+    axes.plot(*journey.theta[0], "o", color=INK, markerfacecolor="white", ms=9, label="start")
+    axes.plot(*journey.best, "*", color=INK, markersize=14, label="minimum")
+    axes.plot(*journey.theta[-1], "D", color=VERMILION, markersize=4, label=f"step {steps}")
+    label(axes, SCALED[journey.scale].capitalize(), "θ₀, the intercept", "θ₁, the slope")
+    return (
+        f"At α = {number(journey.lr)}, {steps} steps cover {_percent(journey.covered)} of the way "
+        "to the minimum."
+    )
 
 
 def scalings(lesson: Lesson, axes: Axes) -> str:
@@ -88,15 +118,12 @@ def scalings(lesson: Lesson, axes: Axes) -> str:
     axes.axhline(GOAL, color=GREY, linewidth=1)
     axes.set(yscale="log", ylim=(floor, 3))
     label(axes, "The same run under each scaling", "step", "share of avoidable cost left")
-    return "Avoidable cost is J less its minimum. The grey line is the goal of the table."
+    return "Avoidable cost is J less its minimum. The grey line marks a millionth."
 
 
-def _rings(lesson: Lesson) -> list[Chart]:
-    titles = ("Raw features", "One engineered feature")
-    return [
-        _retitled(chart_of_fit(fit), name, f"It gets {fit.metrics['accuracy']:.0%} of rows right.")
-        for fit, name in zip(lesson.features.rings, titles, strict=True)
-    ]
+def rings(heading: str, fit: TableFit, axes: Axes) -> str:
+    caption = _draw_fit(fit, axes, heading)
+    return f"{caption} It gets {_percent(fit.metrics['accuracy'])} of the rows right."
 
 
 def polynomials(lesson: Lesson, axes: Axes) -> str:
@@ -156,7 +183,7 @@ def kink(lesson: Lesson, axes: Axes) -> str:
     axes.plot(z, np.abs(z), color=INK, linewidth=4, alpha=0.3, label="abs(z)")
     for name, slope in lesson.differences.kinks["abs(z)"].reported.items():
         style = backend_style(name) | {"markevery": [0, 2], "linewidth": 2}
-        axes.plot(z * 0.6, slope * z * 0.6, label=f"{name}: {number(slope)}", **style)
+        axes.plot(z * 0.6, slope * z * 0.6, label=f"{FRAMEWORKS[name]}: {number(slope)}", **style)
     label(axes, "The slope of abs at 0", "z", "abs(z)")
     return "The tangent that each framework picks. Any slope from −1 to 1 is defensible."
 
@@ -165,7 +192,9 @@ def rounding(lesson: Lesson, axes: Axes) -> str:
     for dtype, gaps in lesson.differences.rounding.items():
         for turn, (name, gap) in enumerate(gaps.items()):
             style = sparse_markers(backend_style(name), len(gap), turn)
-            axes.plot(np.maximum.accumulate(gap), label=name * (dtype == "float64"), **style)
+            axes.plot(
+                np.maximum.accumulate(gap), label=FRAMEWORKS[name] * (dtype == "float64"), **style
+            )
         eps = float(np.finfo(dtype).eps)
         axes.axhline(eps, color=GREY, linewidth=1)
         place = axes.get_yaxis_transform()
@@ -185,13 +214,17 @@ def faults(lesson: Lesson, axes: Axes) -> str:
     return "Both faulty runs part from the right one at once, and both find their way back."
 
 
-def _retitled(chart: Chart | None, name: str, caption: str = "") -> Chart:
-    """Borrow one of a run's own plots."""
+def _draw_fit(fit: TableFit, axes: Axes, heading: str) -> str:
+    """Borrow a run's own plot."""
+    chart = chart_of_fit(fit)
     assert chart is not None
+    caption = chart(axes)
+    title(axes, heading)
+    return caption
 
-    def draw(axes: Axes) -> str:
-        own = chart(axes)
-        title(axes, name)
-        return caption or own
 
-    return draw
+def _percent(share: float) -> str:
+    """Never round a part to none or to all."""
+    if share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"

@@ -13,15 +13,15 @@ from ...teach.lesson.rates import RateRun
 from ..figures import GREY, svg
 from ..plots.chart import Chart, Picture, alone, label
 from .scenes import bowl_scene, data_scene, shown_rows
-from .wording import number
+from .wording import number, parameter
 
 POINTS_PER_INCH = 72  # the unit of Matplotlib's SVG
 REGIMES = {
-    "slow": "Too slow: it is still on its way when the steps run out.",
-    "good": "Good: it heads downhill and settles.",
-    "overshoots": "Overshoots: each step crosses the valley, but by less each time.",
+    "slow": "Too slow: it heads downhill, but {}.",
+    "good": "Good: it heads downhill, and {}.",
+    "overshoots": "Overshoots: it zig-zags, and {}.",
     "bounces": "At the limit: it bounces between the walls for ever.",
-    "diverges": "Diverges: each step lands higher than the last.",
+    "diverges": "Diverges: each swing is wider than the last.",
 }
 
 
@@ -94,7 +94,7 @@ def tilt(lesson: Lesson) -> Widget:
             "cost": curve.dot(slope, cost),
             "theta": plane.dot(*theta),
         }
-        words = {"frame": number(slope), "loss": number(cost)}
+        words = {"frame": parameter(lesson, slope), "loss": number(cost, 4)}
         frames.append({"marks": marks, "words": words})
     run = {"words": {}, "trails": {}, "frames": frames}
     return Widget([data.picture, curve.picture, plane.picture], [run], 0, len(frames) // 3)
@@ -117,8 +117,8 @@ def descent(lesson: Lesson) -> Widget:
         steps, start = len(trials[0].loss) - 1, trials[0].loss[0]
         axes.axhline(bowl.least, color=GREY, linestyle="--")
         axes.set(xlim=(-1, steps + 1), ylim=(-0.06 * start, 2 * start))
-        label(axes, "The loss curve", "step", "cost J")
-        return "J at each step. The dashes mark the least that any line can reach."
+        label(axes, "The cost at each step", "step", "cost J")
+        return "The loss curve. The dashes mark the least that any line can reach."
 
     plane = Stage(landscape, path_ahead="ahead", path="trail", path_stops="stops", theta="here")
     data = Stage(rows, line="line")
@@ -131,13 +131,14 @@ def descent(lesson: Lesson) -> Widget:
             "line": data.line(lambda x: bowl.line(theta, x)),
             "cost": curve.dot(step, loss),
         }
-        numbers = {"intercept": theta[0], "slope": theta[1], "loss": loss}
-        words = {name: number(value, 4) for name, value in numbers.items()}
-        return {"marks": marks, "words": {"frame": step, **words}}
+        intercept, slope = (parameter(lesson, entry) for entry in theta)
+        words = {"frame": step, "intercept": intercept, "slope": slope, "loss": number(loss, 4)}
+        return {"marks": marks, "words": words}
 
     def run(trial: RateRun) -> dict[str, Any]:
         steps = range(len(trial.loss))
-        words = {"run": number(trial.lr), "regime": REGIMES[trial.regime]}
+        ending = f"arrives at step {trial.arrival}" if trial.arrival else "does not arrive in time"
+        words = {"run": number(trial.lr), "regime": REGIMES[trial.regime].format(ending)}
         # Far above the picture a browser may drop the whole curve, so stop it a little above.
         heights = np.minimum(trial.loss, 100 * trial.loss[0])
         trails = {"path": plane.points(*trial.theta.T), "loss": curve.points(steps, heights)}

@@ -6,6 +6,8 @@ from ...teach.lesson import Lesson
 from ..figures import power_of_ten
 from ..plots.chart import short
 
+FRAMEWORKS = {"torch": "PyTorch", "jax": "JAX"}
+
 
 def number(value: float, digits: int = 3) -> str:
     """Round to significant digits: 0.0123, 1,230 or 1.23×10⁹."""
@@ -17,6 +19,13 @@ def number(value: float, digits: int = 3) -> str:
     decimals = max(0, digits - 1 - floor(log10(abs(rounded)))) if rounded else 0
     text = f"{rounded:,.{decimals}f}".replace("-", "−")
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def parameter(lesson: Lesson, value: float) -> str:
+    """Write θ₀ or θ₁ to about a thousandth of y's spread, however far from 0 y lies."""
+    y = lesson.bowl.y
+    spread = floor(log10(y.std()))
+    return number(round(value, 2 - spread), 4 + floor(log10(abs(y).max())) - spread)
 
 
 def x_meaning(lesson: Lesson) -> str:

@@ -30,10 +30,21 @@ class Scaled:
         return int(steps[0]) if len(steps) else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Journey:
-    fit: TableFit  # on x alone, so that θ can be drawn
-    covered: float  # the share of the distance from θ = 0 to the minimum
+    """A descent from θ = 0 on x alone, so that θ can be drawn."""
+
+    scale: str
+    lr: float
+    theta: np.ndarray  # a row for the start and one for every step
+    best: np.ndarray
+    hessian: np.ndarray
+
+    @property
+    def covered(self) -> float:
+        """The share of the distance from the start to the minimum."""
+        before, after = np.linalg.norm(self.theta[[0, -1]] - self.best, axis=1)
+        return float(1 - after / before) if before else 1.0
 
 
 @dataclass(frozen=True)
@@ -89,9 +100,9 @@ def _scaled(material: Material, name: str, solved: TableFit) -> Scaled:
 
 def _journey(material: Material, scale: str) -> Journey:
     run = fit_table(material.with_features(0), scale=scale, steps=40)
-    scaled, y = run.problem.design.whole()
-    best = fit_table(scaled[:, 1:], y).coefficients
-    return Journey(run, float(1 - np.linalg.norm(run.theta - best) / (np.linalg.norm(best) or 1)))
+    X, y = run.problem.design.whole()
+    best = fit_table(X[:, 1:], y).coefficients
+    return Journey(scale, run.lr, run.history.theta, best, X.T @ X / len(X))
 
 
 def _degree(material: Material, is_training: np.ndarray, degree: int) -> Degree:

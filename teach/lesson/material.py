@@ -1,6 +1,5 @@
 """Choose the rows and columns of a table that a lesson teaches with."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +18,7 @@ class Material:
     data: Dataset  # a numeric target, and features that vary, of which the first is x
     labels: np.ndarray | None  # the table's own classes, if its target held any
     label_name: str
+    y_is_a_feature: bool  # of the table, standing in for a target that holds classes
     notes: list[str]  # each choice that was made, as a sentence
 
     @property
@@ -71,11 +71,17 @@ def choose_material(data: Dataset, *, first_leads: bool) -> Material:
     for j in columns:
         _check_size(X[:, j], data.names[j])
 
-    labels, y_name = None, target
-    if y.dtype.kind not in "fiu" or len(np.unique(y)) == 2 < len(y) / 2:
-        labels = y
-        y, y_name, columns = _number_instead(X, data.names, columns, labels, target)
+    labels = y if y.dtype.kind not in "fiu" or len(np.unique(y)) == 2 < len(y) / 2 else None
+    y_name, y_is_a_feature = target, labels is not None and len(columns) > 1
+    if y_is_a_feature:
+        spared = _most_predictable(X, columns)
+        y, y_name = X[:, spared], data.names[spared]
+        columns.remove(spared)
         notes.append(f"{target!r} holds classes, so the line predicts {y_name!r} instead.")
+    elif y.dtype.kind not in "fiu":
+        last = np.unique(y)[-1]  # "yes" sorts after "no", and True after False
+        y, y_name = y == last, f"{target} (1 = {last})"
+        notes.append(f"{target!r} holds classes, so the line predicts 1 for {last}, or else 0.")
     y = y.astype(np.float64)
     _check_size(y, y_name)
 
@@ -86,22 +92,19 @@ def choose_material(data: Dataset, *, first_leads: bool) -> Material:
     columns = columns[:MOST_FEATURES]
     names, numbers = tuple(data.names[j] for j in columns), np.asarray(data.rows)[rows]
     chosen = Dataset(X[:, columns], names, y, y_name, data.source, numbers, (), np.asarray)
-    return Material(chosen, labels, target, notes)
+    return Material(chosen, labels, target, y_is_a_feature, notes)
 
 
 def z_score(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / values.std()
 
 
-def _number_instead(
-    X: np.ndarray, names: Sequence[str], columns: list[int], labels: np.ndarray, target: str
-) -> tuple[np.ndarray, str, list[int]]:
-    """Return a number to predict (a feature, if one can be spared), its name and the rest."""
-    if len(columns) == 1:
-        return labels == labels[0], f"{target} is {labels[0]}", columns
+def _most_predictable(X: np.ndarray, columns: list[int]) -> int:
+    """Return the column that best follows the first, preferring those of more than two values."""
     first, *others = sorted(columns, key=lambda j: len(np.unique(X[:, j])) < 3)
-    j = max(others, key=lambda j: (len(np.unique(X[:, j])) > 2, _correlation(X[:, first], X[:, j])))
-    return X[:, j], names[j], [other for other in columns if other != j]
+    return max(
+        others, key=lambda j: (len(np.unique(X[:, j])) > 2, _correlation(X[:, first], X[:, j]))
+    )
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:

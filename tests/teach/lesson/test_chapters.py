@@ -1,13 +1,16 @@
 """What a lesson tells a class, held to closed forms that share no code with it."""
 
 import re
+from functools import partial
 from html import unescape
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from trigrad.report.lesson import charts
 from trigrad.report.lesson.wording import number
+from trigrad.report.plots import alone
 from trigrad.teach.lesson import lesson
 
 
@@ -64,8 +67,8 @@ def test_each_rate_does_what_its_label_says(taught):
         before, after = (trial.theta[:2] - taught.bowl.best) @ steep
         factor = round(after / before, 6)
         expected = {
-            "slow": factor > 0,
-            "good": factor >= 0,
+            "slow": factor >= 0 and trial.loss[-1] > taught.rates.goal,
+            "good": factor >= 0 and trial.loss[-1] < 1.01 * taught.bowl.least,
             "overshoots": -1 < factor < 0,
             "bounces": factor == -1,
             "diverges": trial.loss[-1] > 100 * trial.loss[0],
@@ -73,6 +76,47 @@ def test_each_rate_does_what_its_label_says(taught):
         assert expected[trial.regime], trial.lr
         seen.add(trial.regime)
     assert len(seen) == 5
+
+
+def test_the_quickest_rate_is_next_to_the_textbook_one(taught):
+    """For many steps on a quadratic, the best rate is 2 / (λmax + λmin)."""
+    best, quickest = 2 / np.trace(hessian(taught.bowl.x)), taught.rates.quickest
+    assert abs(quickest.lr - best) < taught.bowl.limit / 10  # the start favours one direction
+    assert (
+        quickest.loss[quickest.arrival] <= taught.rates.goal < quickest.loss[quickest.arrival - 1]
+    )
+
+
+def test_each_scalings_picture_holds_the_true_minimum(taught):
+    x, y = taught.material.x, taught.material.y
+    scaled = (x, x / x.max(), (x - x.mean()) / x.std())
+    for journey, column in zip(taught.features.journeys, scaled, strict=True):
+        best = np.polyfit(column, y, 1)[::-1]
+        assert journey.lr == pytest.approx(1 / np.linalg.eigvalsh(hessian(column))[-1], rel=0.01)
+        axes = alone(partial(charts.path, journey))[0].axes[0]
+        star = next(line for line in axes.lines if line.get_label() == "minimum")
+        assert_allclose(star.get_xydata()[0], best, rtol=1e-6)
+        assert axes.viewLim.contains(*best) and axes.viewLim.contains(0, 0)
+
+
+def test_each_row_is_drawn_nearest_its_own_centre(taught):
+    axes = alone(partial(charts.clustering, taught))[0].axes[0]
+    axes.figure.draw_without_rendering()
+    *clusters, centres = (axes.transData.transform(line.get_xydata()) for line in axes.lines)
+    for own, rows in enumerate(clusters):
+        assert set(np.linalg.norm(rows[:, None] - centres, axis=2).argmin(axis=1)) == {own}
+
+
+def test_chapter_6_highlights_just_the_slopes_that_differ(built, taught):
+    page = built[1].read_text(encoding="utf-8")
+    marked = {
+        unescape(function): cells.count("<mark>")
+        for function, cells in re.findall('<th scope="row"><code>(.*?)</code></th>(.*)', page)
+    }
+    for function, slopes in taught.differences.kinks.items():
+        assert marked[function] == 2 * (abs(np.diff([*slopes.reported.values()])[0]) > 0)
+    for function, slopes in taught.differences.softplus.items():
+        assert marked[function] == sum(slope != 0.5 for slope in slopes.reported.values())
 
 
 def test_one_at_a_time_takes_the_second_slope_after_the_first_move(taught):

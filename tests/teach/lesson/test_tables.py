@@ -1,14 +1,17 @@
 """Which columns a lesson picks, and what it refuses."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from trigrad import InputError
 from trigrad.cli.main import main
+from trigrad.report.lesson.wording import parameter
 from trigrad.tables.load import load_dataset
 from trigrad.teach.lesson import lesson
+from trigrad.teach.lesson.kinds import fit_kinds
 from trigrad.teach.lesson.material import choose_material
 
 NOISE, SIZE = np.random.default_rng(0).normal(size=(2, 40))
@@ -33,8 +36,25 @@ def test_with_classes_the_line_predicts_one_feature_from_another():
 
 
 def test_with_classes_and_one_feature_the_line_predicts_membership():
-    chosen = material({"size": SIZE, "kind": CLASSES})
-    assert list(chosen.y) == [label == chosen.y_name.split()[-1] for label in CLASSES]
+    chosen = material({"hours": SIZE, "passed": np.where(SIZE > 0, "yes", "no")})
+    assert (chosen.y_name, list(chosen.y)) == ("passed (1 = yes)", list(SIZE > 0))
+
+
+def test_a_skewed_target_is_split_evenly_and_classified_by_the_features_that_tell():
+    table = {"noise": NOISE, "echo": NOISE**3, "size": SIZE, "y": np.exp(4 * SIZE)}
+    kinds = fit_kinds(material(table, first_leads=True))
+    assert 18 <= np.sum(table["y"] > kinds.threshold) <= 22
+    assert "size" in kinds.classification.terms
+    assert kinds.classification.metrics["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("y", "intercept"),
+    [(101_325.25 + SIZE, "101,325.25"), (2e-6 + 3e-9 * SIZE, "2×10⁻⁶"), (4e5 * SIZE, "0")],
+)
+def test_a_parameter_gets_its_digits_from_the_spread_of_y(y, intercept):
+    taught = SimpleNamespace(bowl=SimpleNamespace(y=y))
+    assert parameter(taught, np.polyfit(SIZE, y, 1)[1]) == intercept
 
 
 @pytest.mark.parametrize(
