@@ -10,6 +10,7 @@ from ..backends.checks.reference import Expected
 from .gradient import derivative_bounds
 
 NAMES = {"numpy": "The hand gradient", "torch": "PyTorch's autodiff", "jax": "JAX's autodiff"}
+XLA_AT_FAULT = " Without `jit` it gives another answer, so the fault is in XLA's compiler."
 
 
 class DerivativeBounds(NamedTuple):
@@ -80,7 +81,7 @@ def settle(at: Expected, other: Evaluator, entry: int, slack: float) -> Decision
 def _likely_cause(at: Expected, autodiff: Evaluator, entry: int, derivative: float) -> str:
     uncompiled = Evaluator(at.reference.objective, adapter(autodiff.name), jit=False)
     if abs(at.reference.gradient(at.theta, uncompiled)[entry] - derivative) > at.tolerance()[entry]:
-        return " Without `jit` it gives another answer, so the fault is in XLA's compiler."
+        return XLA_AT_FAULT
     if not np.isfinite(derivative):
         return " Look in the loss for a root or norm at 0, or a `where` over such a value."
     return (

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..backends.base import FrameworkTrainer
 from ..backends.checks.reference import Expected, Reference
 from ..core.support.updates import advance
 from ..core.trainer import Trainer
 from ..fitting.problem import Problem
 from .diagnosis import Diagnosis
+from .dispute import XLA_AT_FAULT
 from .mismatch import Gap, MismatchWriter, Place
 from .update_tolerance import StepInputs, joined
 
@@ -67,16 +69,25 @@ class StepChecker:
         return step.tolerance(expected.gradient, expected.tolerance(self.trainer))
 
     def loss(self, expected: Expected, place: Place) -> None:
-        """Check the loss, to a third of its digits: the steps do not depend on it."""
         theta = expected.theta
         value, right = float(self.trainer.loss(theta.copy())), self.reference.loss(theta)
-        terms = abs(right) + np.abs(theta) @ expected.rounding.size
-        tolerance = np.cbrt(self.eps) * terms + np.abs(theta) @ expected.tolerance(self.trainer)
+        tolerance = expected.loss_tolerance(right, self.trainer)
         tolerance += np.sqrt(self.eps) * self.problem.cancelled_loss
         if expected.is_finite and np.isfinite(right) and not abs(value - right) <= tolerance:
-            why = Diagnosis("other", "Its gradient is right, but its loss is not the objective's.")
+            reason = "Its gradient is right, but its loss is not the objective's."
+            if abs(self._loss_without_jit(theta) - right) <= tolerance:
+                reason += XLA_AT_FAULT
+            why = Diagnosis("other", reason)
             gap = Gap(*np.array([[value], [right], [tolerance]]))
             raise self._writer(place).of("loss", gap, why)
+
+    def _loss_without_jit(self, theta: np.ndarray) -> float:
+        if not (isinstance(self.trainer, FrameworkTrainer) and self.trainer.adapter.name == "jax"):
+            return np.nan
+        from jax import disable_jit
+
+        with disable_jit():
+            return self.trainer.loss(theta.copy())
 
     def each_step(self, step: StepInputs, steps: int, place: Place) -> None:
         """Check every one of the next steps."""

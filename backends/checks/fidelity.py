@@ -49,32 +49,39 @@ def require_pure(objective: Objective, framework: Adapter) -> None:
 
 @np.errstate(all="ignore")
 def require_faithful(trainer: Trainer, end: np.ndarray | None = None) -> None:
-    """Hold a trainer on a user's loss to its framework's untransformed gradient, on all the data.
+    """Hold a trainer to the untransformed gradient, on all the data.
 
     That is at the start, or at the end of a descent if that is given.
     """
     objective = trainer.objective
-    if is_built_in(objective) or not isinstance(trainer, FrameworkTrainer):
+    if not isinstance(trainer, FrameworkTrainer):
         return
+    may_drop_jit = trainer.adapter.name == "jax" and end is None
     is_declared = trainer.mode == "tuned" and is_row_mean(objective)
-    if not (is_declared or trainer.is_traced):
+    if is_built_in(objective):
+        if is_declared or not may_drop_jit:  # only XLA's defaults are known to miscompile these
+            return
+        reference = Reference(objective)
+    elif is_declared or trainer.is_traced:
+        reference = Reference(objective, Evaluator(objective, trainer.adapter, jit=False))
+    else:
         return
-    reference = Reference(objective, Evaluator(objective, trainer.adapter, jit=False))
     points = expected_near(reference, trainer.initial_theta() if end is None else end)
     if is_declared:
         require_row_mean(points)
-    if all(_reproduces(trainer, point) for point in points):
-        return
-    if trainer.adapter.name == "jax" and end is None:
+    has_gradient = all(_reproduces(trainer, point) for point in points)
+    if may_drop_jit and not (has_gradient and _has_loss(trainer, points)):
         from .jax_uncompiled import UncompiledJax
 
-        trainer.adapter = UncompiledJax()
-        if all(_reproduces(trainer, point) for point in points):
-            message = (
-                f"XLA compiles {objective.name}'s gradient wrongly, so JAX runs it without jit."
-            )
+        compiling, trainer.adapter = trainer.adapter, UncompiledJax()
+        if all(_reproduces(trainer, point) for point in points) and _has_loss(trainer, points):
+            what = "loss" if has_gradient else "gradient"
+            message = f"XLA compiles {objective.name}'s {what} wrongly, so JAX runs it without jit."
             warnings.warn(message, stacklevel=3)
             return
+        trainer.adapter = compiling
+    if has_gradient:
+        return
     if is_declared:
         raise _false_declaration(reference)
     raise InputError(
@@ -122,6 +129,14 @@ def _reproduces(trainer: Trainer, point: Expected) -> bool:
     taken = (point.theta - moved.astype(np.float64)) / lr
     gradients = [trainer.gradient(point.theta), *([taken] if np.isfinite(taken).all() else [])]
     return all(point.agrees_with(gradient, trainer) for gradient in gradients)
+
+
+def _has_loss(trainer: Trainer, points: list[Expected]) -> bool:
+    for point in points:
+        right = point.reference.loss(point.theta)
+        if abs(trainer.loss(point.theta) - right) > point.loss_tolerance(right, trainer):
+            return False
+    return True
 
 
 def _false_declaration(reference: Reference) -> InputError:

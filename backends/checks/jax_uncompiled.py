@@ -2,6 +2,7 @@
 
 That happens even at its defaults. The derivative of `maximum`, and so of `hypot` or `clip`, tests
 two values for equality, and XLA may work one of them out twice and round it differently.
+And jaxlib 0.10.2 gets a sum over C @ X.T wrong, where X has three columns and many rows.
 """
 
 from collections.abc import Iterator

@@ -175,6 +175,13 @@ class Expected:
     def tolerance(self, trainer: Trainer | None = None) -> np.ndarray:
         return self.reference.tolerance(self.rounding, trainer)
 
+    def loss_tolerance(self, loss: float, trainer: Trainer | None = None) -> float:
+        """A loss is held to a third of its digits: the steps do not depend on it."""
+        size, eps = np.abs(self.theta), np.finfo(self.reference.dtype).eps
+        return np.cbrt(eps) * (abs(loss) + size @ self.rounding.size) + size @ self.tolerance(
+            trainer
+        )
+
     def agrees_with(self, gradient: np.ndarray, trainer: Trainer | None = None) -> bool:
         """Compare a gradient with this one. The rounding is measured in full before a "no"."""
         gap = np.abs(gradient - self.gradient)

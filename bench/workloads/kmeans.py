@@ -9,6 +9,9 @@ from ...core.layout import Array
 from .base import Inputs, StandardWorkload, gradient
 from .control import stop_gradient
 
+IN_CACHE = 2**17  # distances at a time
+MOST_BLOCKS = 64  # a compiler unrolls them
+
 
 class KMeansNewton(StandardWorkload):
     """f = Σᵢ min_c ‖C_c − xᵢ‖², for centres C (k, d) and points X (n, d).
@@ -34,8 +37,9 @@ class KMeansNewton(StandardWorkload):
     def by_hand(self, C: np.ndarray, X: np.ndarray) -> np.ndarray:
         cluster = nearest(C, X, np)
         counts = np.bincount(cluster, minlength=len(C))
-        sums = np.array([np.bincount(cluster, column, len(C)) for column in X.T])
-        return C - (sums / counts).T
+        entry = np.arange(C.size).reshape(C.shape).take(cluster, axis=0)  # of C, for each of X
+        sums = np.bincount(entry.ravel(), X.ravel(), C.size).reshape(C.shape)
+        return C - sums / counts[:, None]
 
     def by_autodiff(self, framework: Adapter, C: Array, X: Array) -> Array:
         """A diagonal H is its own product with a vector of ones."""
@@ -49,9 +53,13 @@ class KMeansNewton(StandardWorkload):
 
 
 def nearest(C: Array, X: Array, xp: Any) -> Array:
-    """Return each point's nearest centre, by one matrix product."""
-    origin = C[0]
-    offsets = origin - C
-    distances = X @ offsets.T
-    distances -= xp.sum(offsets * (origin + C), axis=1) / 2
-    return xp.argmin(distances, axis=1)
+    """Return each point's nearest centre, from matrix products on blocks of points.
+
+    ½‖x − c‖² − ½‖x − o‖² = (o − c)·x − ½(o − c)·(o + c), and the second distance is the same for
+    every c. With o among the centres, data that lies far from 0 loses no more than it must.
+    """
+    offsets = C[0] - C
+    constants = xp.sum(offsets * (C[0] + C), axis=1) / 2
+    rows = max(IN_CACHE // len(C), len(X) // MOST_BLOCKS, 1)
+    blocks = (X[first : first + rows] for first in range(0, len(X), rows))
+    return xp.concat([xp.argmin(block @ offsets.T - constants, axis=1) for block in blocks])

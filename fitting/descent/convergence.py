@@ -87,7 +87,8 @@ class ConvergenceTest:
         if not np.all(axes == 1) or self.problem.top_curvature:
             return Hessian(self.trainer, theta, axes, np.where(axes > 0, axes, 1))
         if not self.problem.is_custom:
-            top = top if self.problem.settles else max(top, 1.0)  # a network's data is scaled
+            # The optimum may be 0, so the start's size counts too. A network's data is scaled.
+            top = max(top, np.abs(self.checkpoints[0].theta).max() if self.problem.settles else 1.0)
             return Hessian(self.trainer, theta, axes, axes * (top or 1.0))
         # Nothing is known of a user's units, except the sizes that each entry has taken.
         extent, start = self._extent(), self.checkpoints[0]

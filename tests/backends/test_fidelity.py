@@ -263,6 +263,26 @@ def test_pythons_numbers_keep_their_digits_in_pytorch(mode, weight, expected):
     assert_allclose(trainer.gradient([1.0, -1.0]), np.float64(expected), rtol=1e-15)
 
 
+def test_jax_runs_without_jit_where_xla_changes_only_the_loss():
+    def function(x):
+        is_compiling = isinstance(jax.numpy.zeros(()), jax.core.Tracer)
+        return jax.numpy.sum(x**2) + 0.01 * is_compiling
+
+    objective = trigrad.Objective(None, [1.0, 2.0], jax=function)
+    with pytest.warns(UserWarning, match="loss wrongly"):
+        assert trigrad.fit(objective, lr=0.25, steps=1).loss == 1.25
+
+
+@pytest.mark.filterwarnings("ignore:XLA compiles")
+@pytest.mark.parametrize("mode", ["plain", "compiled", "tuned"])
+def test_kmeans_on_three_long_columns_has_its_true_loss_in_jax(mode):
+    """At its defaults, jaxlib 0.10.2 gets the rows after the 16,384th wrong."""
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    distances = ((X[:, None] - X[:3]) ** 2).sum(axis=2)
+    trainer = trigrad.make_trainer("jax", "kmeans", X, mode=mode)
+    assert_allclose(trainer.loss(X[:3].ravel()), distances.min(axis=1).mean() / 2, rtol=1e-12)
+
+
 def test_jax_runs_without_jit_where_xla_changes_the_gradient():
     """A function that knows when it is being compiled stands in for the fault."""
 

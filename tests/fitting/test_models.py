@@ -182,6 +182,14 @@ def test_pca_matches_the_svd(load, k):
     assert fit.loss == pytest.approx(np.sum(sizes[k:] ** 2) / (2 * len(X)), rel=1e-8)
 
 
+@pytest.mark.parametrize("model", [trigrad.Gaussian(), trigrad.KMeans(1)])
+def test_an_optimum_of_exactly_zero_is_recognised(model):
+    X = np.array([[1.0, -1], [-1, 1], [1, 1], [-1, -1], [0.3, 0.1], [-0.3, -0.1]])
+    fit = trigrad.fit(X, model=model)
+    assert (fit.status, fit.steps < 1000) == ("converged", True)
+    assert_allclose(next(iter(fit.params.values())), 0, atol=1e-12)
+
+
 def test_gaussian_matches_the_closed_form():
     X = datasets.load_wine().data * np.logspace(-6, 6, 13)
     fit = trigrad.fit(X, model="gaussian")
