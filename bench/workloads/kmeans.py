@@ -9,7 +9,7 @@ from ...core.layout import Array
 from .base import Inputs, StandardWorkload, gradient
 from .control import stop_gradient
 
-IN_CACHE = 2**17  # distances at a time
+IN_CACHE = 2**18  # distances at a time
 MOST_BLOCKS = 64  # a compiler unrolls them
 
 
