@@ -18,8 +18,6 @@ def _ending(problem: Problem, run: Run) -> str | None:
     limit = (
         f"the largest stable learning rate for this data is {2 / top:.4g} (2/λmax)" if top else ""
     )
-    may_scale = problem.has_scaling and options.scale != "auto"
-    scale = ", or scale the features (--scale auto)" * may_scale
     match run.outcome:
         case "diverged":
             why = (
@@ -27,7 +25,7 @@ def _ending(problem: Problem, run: Run) -> str | None:
                 if too_fast
                 else f"the learning rate {lr:g} is too high"
             )
-            return f"Diverged at step {last.step:,}: {why}. Lower --lr or leave it out{scale}."
+            return f"Diverged at step {last.step:,}: {why}. {_to_calm(problem)}"
         case "separable":
             return (
                 "The classes are separable, wholly or in part, so there is no finite optimum and "
@@ -54,20 +52,32 @@ def _ending(problem: Problem, run: Run) -> str | None:
             where = f"in {last.step:,} steps" + ", the cap" * (last.step == step_cap(problem))
             if run.outcome == "stuck":
                 where = "and steps are now too small to change it"
-            return f"θ has not converged {where}. {_advice(problem, run)}"
+            return f"θ has not converged {where}. {advice_to_converge(problem, run)}"
     if too_fast and problem.quadratic:
         return f"A longer run would diverge: {limit}."
     if last.loss > first.loss + 1e-6 * (1 + abs(first.loss)):
-        return f"The loss ended higher than it began. Lower --lr{scale}."
+        return f"The loss ended higher than it began. {_to_calm(problem)}"
     return None
 
 
-def _advice(problem: Problem, run: Run) -> str:
+def _to_calm(problem: Problem) -> str:
+    if problem.has_scaling and problem.options.scale != "auto":
+        return (
+            "Scale the features (--scale auto), and leave out --lr. "
+            "A lower --lr alone may be far too slow to reach the optimum."
+        )
+    return "Leave out --lr, and a stable one is chosen for you; or lower it."
+
+
+def advice_to_converge(problem: Problem, run: Run) -> str:
     options = problem.options
     if problem.is_custom and run.records[-1].loss >= run.records[0].loss:
         return "The loss never fell. Is the hand gradient right? `trigrad check` will tell."
     if problem.has_scaling and options.scale != "auto":
-        return "Use --scale auto, which speeds up the descent."
+        rate = ", and leave out --lr" * (options.lr is not None)
+        return f"Use --scale auto, which speeds up the descent{rate}."
+    if options.steps is not None:
+        return "Leave out --steps, and it runs until θ has converged."
     if options.lr is not None:
         return "Leave out --lr, and a good learning rate is chosen for you."
     if options.theta0 is not None:

@@ -10,11 +10,11 @@ from ..core.layout import Nest
 from ..core.support.cached import cached_property
 from ..core.support.display import Displayable
 from ..core.support.errors import InputError
-from ..core.support.timing import Timing
 from ..core.support.updates import describe_optimizer, is_plain
 from .descent.run import Run
 from .notes import run_notes
 from .problem import Problem
+from .timing import Timing
 
 Status = Literal["converged", "completed", "not_converged", "diverged"]
 

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
@@ -40,6 +41,19 @@ class _PowersOfTen(LogFormatter):
         return power_of_ten(x) if super().__call__(x, pos) else ""
 
 
+class _Layout(ConstrainedLayoutEngine):
+    """Makes room for labels as if no axes had a fixed shape, which misleads the measuring."""
+
+    def execute(self, fig: Figure) -> Any:
+        aspects = {axes: axes.get_aspect() for axes in fig.axes}
+        for axes in aspects:
+            axes.set_aspect("auto")
+        grids = super().execute(fig)
+        for axes, aspect in aspects.items():
+            axes.set_aspect(aspect)
+        return grids
+
+
 class LiteralFigure(Figure):
     """Shows all text as written: a column named "$ in, $ out" is not a formula."""
 
@@ -63,7 +77,7 @@ class LiteralFigure(Figure):
 
 def figure(width: float = PANEL[0], height: float = PANEL[1]) -> Figure:
     """Return an empty figure, of a size in inches."""
-    return LiteralFigure(figsize=(width, height), layout="constrained")
+    return LiteralFigure(figsize=(width, height), layout=_Layout())
 
 
 def panel(width: float = PANEL[0], height: float = PANEL[1]) -> tuple[Figure, Axes]:

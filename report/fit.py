@@ -38,14 +38,32 @@ def _show_line(line: Line, out: Console) -> None:
 
 
 def _show_grid(grid: Grid, out: Console) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for number, name in enumerate(grid.header):
-        table.add_column(Text(plain(name)), justify="right" if number else "left", overflow="fold")
-    for row in grid.rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    out.print(table)
+    if grid.title:
+        out.print(Text(f" {plain(grid.title)}", "bold"), soft_wrap=True)
+    header, *rows = ([Text(plain(cell)) for cell in row] for row in (grid.header, *grid.rows))
+    widths = [max(cell.cell_len for cell in column) for column in zip(header, *rows, strict=False)]
+    for number, columns in enumerate(_column_groups(widths, out.width)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for column in columns:
+            table.add_column(header[column], justify="right" if column else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(row[column] for column in columns))
+        out.print(*[""] * bool(number), table)
     if grid.caption:
-        out.print(Text(f" {grid.caption}", "dim"))
+        caption = Text(plain(grid.caption), "dim")
+        for part in caption.wrap(out, out.width - 1) if out.is_terminal else [caption]:
+            out.print(Text(" ") + part, soft_wrap=True)
+
+
+def _column_groups(widths: list[int], room: int) -> list[list[int]]:
+    """Share the columns among tables that fit, each with the row names, so no number is broken."""
+    widths = [min(width, room // 3) + 3 for width in widths]  # longer names are folded
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        if len(groups[-1]) > 1 and sum(widths[i] for i in [*groups[-1], column]) > room + 1:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
 
 
 @contextmanager

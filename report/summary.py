@@ -1,17 +1,24 @@
 """What a report of a fit or a comparison says, apart from how it is drawn."""
 
 from dataclasses import dataclass
+from math import ceil, floor, log10
 from typing import Literal
 
 import numpy as np
 
+from ..backends.registry import MODES
+from ..bench.machine import describe_machine
 from ..core.support.updates import is_plain
+from ..fitting.notes import advice_to_converge
 from ..fitting.problem import ParameterTable
 from ..fitting.result import Fit
+from ..fitting.table_result import TableFit
+from ..fitting.timing import MODE_MEANINGS, Timing
 from ..tables.table import count
 from ..verify.compare import Comparison
+from ..verify.ranking import duration
 
-MOST_ROWS, MOST_COLUMNS = 30, 8  # of coefficients; --json and --out have them all
+MOST_ROWS, MOST_COLUMNS = 30, 30  # of coefficients; --json and --out have them all
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     caption: str = ""
+    title: str = ""
 
 
 Summary = list[Line | Grid]
@@ -35,12 +43,11 @@ Summary = list[Line | Grid]
 
 def summarise(result: Fit | Comparison) -> Summary:
     if isinstance(result, Fit):
-        speed = [_speeds({result.backend: result})] if result.timing else []
-        return [*_fit(result, f" on {result.backend}"), *speed]
-    fit = result.fits[result.leader]
+        return [*_fit(result, f" on {result.backend}"), *_times({result.backend: result})]
+    ranking = [Line("Time", result.ranking.message)] if result.ranking else []
     notes = [Line("Note", note, "warning") for note in result.notes]
-    speed = [] if result.verdict == "interrupted" else [_speeds(result.fits)]
-    return [*_fit(fit, ""), *speed, _verdict(result), *notes]
+    fit = result.fits[result.leader]
+    return [*_fit(fit, ""), *_times(result.fits, *ranking), _verdict(result), *notes]
 
 
 def _fit(fit: Fit, on: str) -> Summary:
@@ -54,6 +61,7 @@ def _fit(fit: Fit, on: str) -> Summary:
     figures = ", ".join(
         f"{_METRICS.get(name, name)} {value:.6g}" for name, value in measures.items()
     )
+    figures += ", on the training rows" * bool(fit.metrics)
     status = f"{_status(fit)} after {count(fit.steps, 'step')}{on}"
     tone = "warning" if fit.status == "not_converged" else "plain"
     summary += [Line("Result", f"{status}: {figures}", tone)]
@@ -75,35 +83,69 @@ def _grid(table: ParameterTable, fit: Fit) -> Grid:
         [name, *(f"{value + 0:.{digits}g}" for value in values[:MOST_COLUMNS])]
         for name, values in zip(table.names[:MOST_ROWS], table.values, strict=False)
     ]
-    is_cut = height > MOST_ROWS or width > MOST_COLUMNS
-    caption = f"Part of {height:,} × {width:,}; --json has all." if is_cut else ""
-    return Grid(table.header[:shown], rows + [table.footer[:shown]] * bool(table.footer), caption)
+    caption = ""
+    if height > MOST_ROWS or width > MOST_COLUMNS:
+        rows_shown, columns_shown = min(height, MOST_ROWS), min(width, MOST_COLUMNS)
+        caption = (
+            f"Shown: {rows_shown} of {count(height, 'row')} and {columns_shown} of "
+            f"{count(width, 'column')}. --json has them all."
+        )
+    title = fit.problem.parameters_title if isinstance(fit, TableFit) else "Parameters"
+    rows += [table.footer[:shown]] * bool(table.footer)
+    return Grid(table.header[:shown], rows, caption, title)
 
 
-def _speeds(fits: dict[str, Fit]) -> Grid:
+def _times(fits: dict[str, Fit], *ranking: Line) -> Summary:
     timings = {name: fit.timing for name, fit in fits.items() if fit.timing}
-    fastest = max((timing.steps_per_second or 0 for timing in timings.values()), default=0)
-    rows = []
-    for name, timing in timings.items():
-        speed, fit = timing.steps_per_second, fits[name]
-        figures = ["–"] * 3
-        if speed:
-            figures = [
-                amount(speed),
-                amount(timing.rows_per_second or 0),
-                f"{speed / fastest:.2g}×",
-            ]
-        seconds = [_duration(timing.import_seconds), _duration(timing.setup_seconds)]
-        rows.append([f"{name} ({fit.mode})", _status(fit), *seconds, *figures])
-    header = ["backend", "status", "import", "set-up", "steps/s", "rows/s", "speed"]
-    caption = "Set-up includes compiling; steps/s is the steady rate after it." if fastest else ""
-    has_rows = next(iter(fits.values())).rows_used is not None
-    unwanted = ["rows/s"] * (not has_rows) + ["speed"] * (len(rows) == 1)
-    header, *rows = (
-        [cell for cell, name in zip(row, header, strict=True) if name not in unwanted]
-        for row in (header, *rows)
-    )
-    return Grid(header, rows, caption)
+    if not timings:
+        return []
+    caption = "Total = import + set-up (with any compiling) + steps (with the losses recorded)."
+    if any(timing.steps_per_second for timing in timings.values()):
+        caption += " Steps/s is the steady rate of a long run."
+    if not ranking and any(timing.already_imported for timing in timings.values()):
+        caption += " An import that came before the run is not counted."
+    cells = {_label(name, fits[name]): _time_cells(timing) for name, timing in timings.items()}
+    if len({fit.status for fit in fits.values()}) > 1:
+        for row, fit in zip(cells.values(), fits.values(), strict=True):
+            row["status"] = _status(fit)
+    header = list(dict.fromkeys(name for row in cells.values() for name in row))
+    rows = [[label, *(row.get(name, "–") for name in header)] for label, row in cells.items()]
+    grid = Grid(["backend", *header], rows, caption, "Time for this run")
+    return [grid, *ranking, *_modes(fits), _machine(next(iter(fits.values())))]
+
+
+def _time_cells(timing: Timing) -> dict[str, str]:
+    times = {
+        "total": timing.total_seconds,
+        "import": timing.import_seconds,
+        "set-up": timing.setup_seconds,
+        "steps": timing.descent_seconds,
+    }
+    rates = {"steps/s": timing.steps_per_second, "rows/s": timing.rows_per_second}
+    cells = {name: duration(seconds) for name, seconds in times.items()}
+    return cells | {name: amount(rate) for name, rate in rates.items() if rate}
+
+
+def _label(name: str, fit: Fit) -> str:
+    return f"{name} ({fit.mode})" if fit.backend in MODES else name
+
+
+def _modes(fits: dict[str, Fit]) -> list[Line]:
+    modes = dict.fromkeys(fit.mode for fit in fits.values() if fit.backend in MODES)
+    sentences = [f"“{mode}” is {MODE_MEANINGS[mode]}." for mode in modes if mode in MODE_MEANINGS]
+    if "tuned" in modes and len(fits) > 1:
+        sentences.append(
+            "So these times do not rank the frameworks: for that, use --mode plain or "
+            "--mode compiled, or `trigrad bench`."
+        )
+    return [Line("Mode", " ".join(sentences))] if sentences else []
+
+
+def _machine(fit: Fit) -> Line:
+    machine, threads = describe_machine(), fit.problem.options.threads
+    cores = count(machine["cores"], "core") + f" (threads={threads})" * bool(threads)
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    return Line("Machine", f"{machine['cpu']}, {cores}, {machine['system']}; {versions}")
 
 
 def _verdict(result: Comparison) -> Line:
@@ -118,11 +160,26 @@ def _verdict(result: Comparison) -> Line:
     text += f", and θ is identical to {count(result.digits or 0, 'digit')}."
     if len(result.fits) == 1:
         text = "The one backend agrees with the reference gradient at every step checked."
-    if result.sensitivity is not None and result.sensitivity >= 1:
-        text += " Some gradient entries stayed too near 0 for an error in them to show."
-    elif result.sensitivity is not None:
-        text += f" An error of {result.sensitivity:.0e} in any gradient entry would have shown."
+    fit = result.fits[result.leader]
+    if result.sensitivity is not None:
+        text += f" {_sensitivity(result.sensitivity, fit.theta.dtype)}"
+    if result.short_of_optimum:
+        advice = f" {advice_to_converge(fit.problem, fit.run)}" * (fit.status == "completed")
+        return Line("Verdict", f"{text} But θ has not reached the optimum.{advice}", "warning")
     return Line("Verdict", text, "good")
+
+
+def _sensitivity(least: float, dtype: np.dtype) -> str:
+    if least >= 1:
+        return "Some gradient entries stayed too near 0 for an error in them to show."
+    unit = 10.0 ** floor(log10(least))
+    error = f"relative error of {ceil(least / unit) * unit:.0e} in any gradient entry"
+    if dtype == np.float64:
+        return f"A {error} would have shown."
+    return (
+        f"In the checks repeated in float64, a {error} would have shown; "
+        f"one that arises only in {dtype} must be far larger."
+    )
 
 
 def _status(fit: Fit) -> str:
@@ -139,7 +196,3 @@ def amount(value: float) -> str:
         if value >= 0.9995 * size:
             return f"{value / size:.3g} {prefix}"
     return f"{value:.3g}"
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"

@@ -1,7 +1,7 @@
 """`compare`: the same descent on several backends, cross-checked and timed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,16 +12,20 @@ from ..core.models import ModelLike
 from ..core.support.display import Displayable
 from ..core.support.errors import InputError, MissingFramework
 from ..core.support.table_objective import is_built_in, is_row_mean
+from ..core.support.timing import wait_until_idle
 from ..core.support.updates import OptimizerLike
 from ..fitting.descent.driver import Progress
 from ..fitting.descent.run import Run
+from ..fitting.descent.stopping import StoppingRules
 from ..fitting.options import Options
 from ..fitting.prepare import make_problem
 from ..fitting.problem import Problem
 from ..fitting.result import Fit
 from ..fitting.runner import Runner
+from ..fitting.timing import MODE_MEANINGS
 from .crosscheck import CrossCheck
 from .mismatch import Mismatch
+from .ranking import Ranking
 
 Verdict = Literal["agree", "mismatch", "diverged", "interrupted"]
 
@@ -34,7 +38,8 @@ class Comparison(Displayable):
     notes: list[str]
     first_mismatch: Mismatch | None = None
     amplifies_rounding: bool = False
-    sensitivity: float | None = None  # a relative fault this size, in any one entry, would show
+    sensitivity: float | None = None  # a relative fault this size, in any entry, shows in float64
+    short_of_optimum: bool = False  # the steps ran out before θ got there
     tolerance_used: dict[str, dict[int, float]] = field(default_factory=dict)  # backend, step
 
     @property
@@ -53,10 +58,24 @@ class Comparison(Displayable):
         size = max(np.abs(thetas).max(), np.abs(self.fits[self.leader].history.theta).max())
         return int(np.clip(-np.log10(spread / size), 0, most)) if spread else most
 
+    @property
+    def ranking(self) -> Ranking | None:
+        """Which backend was quickest, if at least two passed the checks and were timed."""
+        timings = {
+            name: fit.timing
+            for name, fit in self.fits.items()
+            if fit.timing and fit.timing.steps_per_second
+        }
+        return Ranking(timings, self.fits[self.leader].steps) if len(timings) > 1 else None
+
     def to_dict(self) -> dict[str, Any]:
         names = ("agree", "verdict", "digits", "amplifies_rounding", "sensitivity", "notes")
+        modes = {fit.mode for fit in self.fits.values()}
         return {
             **{name: getattr(self, name) for name in names},
+            "short_of_optimum": self.short_of_optimum,
+            "ranking": self.ranking.to_dict() if self.ranking else None,
+            "modes": {mode: meaning for mode, meaning in MODE_MEANINGS.items() if mode in modes},
             "first_mismatch": asdict(self.first_mismatch) if self.first_mismatch else None,
             "fits": {name: fit.to_dict() for name, fit in self.fits.items()},
         }
@@ -117,9 +136,11 @@ def compare(
 
     leader = next((name for name in runners if name not in check.faulty), next(iter(runners)))
     runs: dict[str, Run] = {}
-    timings = {}
+    timings, is_short = {}, False
     try:
         for name in dict.fromkeys([leader, *runners]):
+            if timed:
+                wait_until_idle()
             runs[name] = runners[name].descend(progress, runs.get(leader))
             if runs[name].outcome == "interrupted":
                 raise KeyboardInterrupt
@@ -127,6 +148,7 @@ def compare(
         _require_row_mean(check, records[-1].theta)
         checkpoints = {name: run.checkpoints for name, run in runs.items()}
         check.after(checkpoints, leader, checkpoints[leader][:2][-1].lr)
+        is_short = not check.mismatches and _is_short(runners[leader], runs[leader])
         for name, run in runs.items():
             is_sound = run.outcome != "diverged" and name not in check.faulty
             timings[name] = runners[name].timing(run, with_speed=timed and is_sound)
@@ -138,7 +160,13 @@ def compare(
         return Comparison("interrupted", fits, leader, notes)
     for name, fit in fits.items():
         fit.timing = timings[name]
-    return _conclude(check, fits, leader, notes)
+    return replace(_conclude(check, fits, leader, notes), short_of_optimum=is_short)
+
+
+def _is_short(runner: Runner, run: Run) -> bool:
+    if run.outcome != "completed":
+        return run.outcome in ("capped", "stuck")
+    return StoppingRules(runner.problem, runner.trainer, run.checkpoints).is_short_of_optimum()
 
 
 def _require_row_mean(check: CrossCheck, theta: np.ndarray) -> None:
@@ -160,9 +188,9 @@ def _runners(
         if name and (reason := why_unable(name, problem.objective)):
             notes.append(f"Left out {name}: {reason}")
             continue
-        try:  # NumPy has no compiled mode; beside the others, it runs tuned
+        try:  # NumPy has no compiled mode; beside the others, it runs plain
             its_mode = (
-                "tuned" if mode == "compiled" and mode not in MODES.get(name or "", ()) else mode
+                "plain" if mode == "compiled" and mode not in MODES.get(name or "", ()) else mode
             )
             runner = Runner(backend.strip() if isinstance(backend, str) else backend, its_mode)
         except MissingFramework as error:
@@ -185,8 +213,7 @@ def _conclude(check: CrossCheck, fits: dict[str, Fit], leader: str, notes: list[
     result = Comparison(
         verdict, fits, leader, notes, check.first_mismatch, tolerance_used=check.used
     )
-    visible = check.sensitivity[np.isfinite(check.sensitivity)]
-    result.sensitivity = float(visible.max()) if len(visible) else None
+    result.sensitivity = check.sensitivity
     if set(fits) == {check.reference.evaluator.name}:
         result.sensitivity = None
         notes.append("Only one way to the gradient ran, so it was compared with no other.")

@@ -38,7 +38,8 @@ class CrossCheck:
         self.mismatches: dict[str, Mismatch] = {}  # by the backend whose check failed
         self.used: dict[str, dict[int, float]] = {name: {} for name in trainers}
         self.amplifies = False
-        self.sensitivity = np.full(len(problem.start), np.inf)
+        # For each backend and entry, the least relative fault that a check would have caught.
+        self._visible = {name: np.full(len(problem.start), np.inf) for name in trainers}
         self._start = self._expected(problem.start.astype(self.objective.dtype))
 
     @np.errstate(all="ignore")
@@ -57,14 +58,19 @@ class CrossCheck:
             with self._noting(name):
                 self._along_run(checker, runs[name], lr)
                 self._short_descent(checker, displaced, lr / 4, DISPLACED)
+                self._note_sensitivity(checker, self._start)
         if self.objective.dtype != np.float64:
             self._in_float64(displaced.theta.astype(np.float64), lr / 4)
         self._on_sample(runs[leader], displaced.theta, lr)
         for name, _ in self._unfaulted():
             if name != leader and leader not in self.mismatches:
                 self._free_runs({key: runs[key] for key in (leader, name)})
-        for checker in self.checkers.values():
-            self.sensitivity = np.fmin(self.sensitivity, checker.sensitivity)
+
+    @property
+    def sensitivity(self) -> float | None:
+        """A relative fault of this size, in any entry of any backend's gradient, would show."""
+        visible = np.array([*self._visible.values()])
+        return float(visible[np.isfinite(visible)].max(initial=0)) or None
 
     @property
     def faulty(self) -> set[str]:
@@ -103,6 +109,7 @@ class CrossCheck:
             checker.loop(start, step, steps, place)
         if checker.trainer.dtype == np.float64:
             checker.loss(start, place)
+        self._note_sensitivity(checker, start)
 
     def _in_float64(self, theta: np.ndarray, lr: float) -> None:
         """float32's tolerance for a long sum is wide enough to hide a dropped block of rows."""
@@ -116,6 +123,7 @@ class CrossCheck:
                 checker.update(expected, step, place)
                 checker.loop(expected, step, 2, place)
                 checker.loss(expected, place)
+                self._note_sensitivity(checker, expected)
 
     def _on_sample(self, run: list[Point], displaced: np.ndarray, lr: float) -> None:
         """A sample is cheap, can be checked in float64, and has no orthogonal columns.
@@ -146,9 +154,17 @@ class CrossCheck:
         """Yield checkers of the same backends, on the rows and dtype of another reference."""
         for name, old in self._unfaulted():
             trainer = build(type(old.trainer), reference.objective, old.trainer.threads)
-            checker = StepChecker(name, trainer, reference, self.problem)
-            yield name, checker
-            self.sensitivity = np.fmin(self.sensitivity, checker.sensitivity)
+            yield name, StepChecker(name, trainer, reference, self.problem)
+
+    def _note_sensitivity(self, checker: StepChecker, passed: Expected) -> None:
+        """A fault must exceed the widest tolerance, even where rounding takes as much off it."""
+        is_costly = self._few_rows and passed.reference.rows == self.reference.rows
+        if checker.trainer.dtype != np.float64 or is_costly:
+            return
+        passed.refine()
+        if passed.is_finite:
+            least = 2 * passed.tolerance(checker.trainer) / np.abs(passed.gradient)
+            self._visible[checker.name] = np.fmin(self._visible[checker.name], least)
 
     def _free_runs(self, runs: dict[str, list[Point]]) -> None:
         """A stable descent drifts by at most the sum of its steps' tolerances. Explain any more."""

@@ -72,6 +72,15 @@ class StoppingRules:
     def is_close(self, point: Point) -> bool:
         return self.test.is_close(self.test.distance(point))
 
+    def is_short_of_optimum(self) -> bool:
+        """Say whether a run ended over 0.1% off. It is not asked where the test would be costly."""
+        problem = self.problem
+        if not (problem.settles and (problem.top_curvature or problem.work <= SMALL)):
+            return False
+        with self.trainer.settings(), np.errstate(all="ignore"):
+            distance = self.test.distance(self.checkpoints[-1])
+        return distance.relative > 1e-3 and not self.test.is_close(distance)
+
     def final_outcome(self, otherwise: Outcome) -> Outcome:
         """Say how a run ends that can go no further."""
         return self._at_rest() if self.is_close(self.checkpoints[-1]) else otherwise

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class GaussianProblem(TableProblem):
     has_fixed_lr = True
     output_name = "score"
+    parameters_title = "Each feature's mean and variance, in the data's own units"
 
     @classmethod
     def auto_space(cls, data: Measurements) -> Space:

@@ -28,6 +28,7 @@ TRIAL_WORK = 1e6  # rows × centres × steps for each start, within those limits
 class KMeansProblem(TableProblem):
     suits_momentum = True
     output_name = "cluster"
+    parameters_title = "Centres, in the data's own units"
 
     @classmethod
     def check(cls, model: Model, rows: int, columns: int) -> None:

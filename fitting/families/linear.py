@@ -122,6 +122,9 @@ class LeastSquaresProblem(LinearProblem):
     curvature = 1.0
     quadratic = True
     has_fixed_lr = True
+    parameters_title = (
+        "Coefficients: the target's change per unit of each term, in the data's units"
+    )
 
     @classmethod
     def target_shift(cls, data: Measurements) -> float:
@@ -134,6 +137,7 @@ class LeastSquaresProblem(LinearProblem):
 
 class LogisticProblem(LinearProblem):
     curvature = 1 / 4
+    parameters_title = "Coefficients: log odds per unit of each term, in the data's units"
 
     @classmethod
     def ridge(cls, data: Measurements) -> float:
@@ -183,6 +187,7 @@ class LogisticProblem(LinearProblem):
 
 class SoftmaxProblem(LogisticProblem):
     curvature = 1 / 2
+    parameters_title = "Coefficients: each class's logit per unit of each term, in the data's units"
 
     def without_symmetries(self, gradient: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Raising every class's logit alike changes only the penalty, which wants a mean of 0.

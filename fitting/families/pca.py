@@ -57,6 +57,7 @@ class PCAProblem(TableProblem):
     suits_momentum = True
     always_centred = True  # components are directions about the mean
     column_name = output_name = "component"
+    parameters_title = "Components: each column is a direction of length 1"
 
     @classmethod
     def check(cls, model: Model, rows: int, columns: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
@@ -46,6 +47,7 @@ class TableProblem(Problem):
     always_centred: ClassVar[bool] = False  # whatever the scaling
     centres_powers: ClassVar[bool] = False  # polynomial terms may be taken about the mean
     curvature: ClassVar[float | None] = None  # for a loss of z = Xθ: a bound on ∂²/∂z²
+    parameters_title: ClassVar[str] = "Coefficients, in the data's own units"
     column_name: ClassVar[str] = "column"  # of the coefficients, where there are several
     output_name: ClassVar[str | None] = None  # of a prediction, where it is not the target's
 
@@ -203,10 +205,11 @@ class TableProblem(Problem):
             self.model.name,
             *([f"degree {options.degree}"] if options.degree > 1 else []),
             *([f"l2 {options.l2:g}"] if options.l2 else []),
-            SCALED[self.scale] + " (auto)" * (options.scale == "auto"),
+            f"trained on {SCALED[self.scale]} features" + " (auto)" * (options.scale == "auto"),
         ]
         return [
-            ("Data", f"{data.source}: {size}{target}".removeprefix("the data: ")),
+            # A report gets passed on, so it leaves out the file's folders.
+            ("Data", f"{PurePath(data.source).name}: {size}{target}".removeprefix("the data: ")),
             *(("", note) for note in data.notes),
             ("Model", ", ".join([*model, *settings])),
         ]

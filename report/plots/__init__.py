@@ -4,7 +4,7 @@ from functools import partial
 
 from ...fitting.result import Fit
 from ...verify.compare import Comparison
-from .agreement import drift, gradient_gap, speed
+from .agreement import drift, gradient_gap, run_time
 from .chart import Chart, Picture, alone, picture, together
 from .fitted import chart_of_fit
 from .loss import loss_curve
@@ -22,8 +22,8 @@ def charts(result: Fit | Comparison) -> list[Chart]:
         found.append(partial(gradient_gap, result))
     if len(result.fits) > 1:
         found.append(partial(drift, result))
-    if any(fit.timing and fit.timing.steps_per_second for fit in result.fits.values()):
-        found.append(partial(speed, result))
+    if result.ranking:
+        found.append(partial(run_time, result))
     return found
 
 

@@ -62,13 +62,20 @@ def drift(result: Comparison, axes: Axes) -> str:
     )
 
 
-def speed(result: Comparison, axes: Axes) -> str:
-    for turn, (name, fit) in enumerate(result.fits.items()):
-        if fit.timing and (rate := fit.timing.steps_per_second):
-            bar = axes.barh(short(name), rate, 0.6, color=backend_style(name, turn)["color"])
-            rounded = float(f"{rate:.3g}")
-            axes.bar_label(bar, [f"{rounded:,.9g}"], padding=3)
-    axes.invert_yaxis()
-    axes.margins(x=0.35)
-    label(axes, "Speed", "steps per second", "backend")
-    return "Each backend's steady rate on this machine, after any compiling."
+def run_time(result: Comparison, axes: Axes) -> str:
+    ranking = result.ranking
+    assert ranking is not None
+    ran = max(ranking.steps, 1)
+    longest = 30 * max([ran, *ranking.quicker_after.values()])
+    steps = np.union1d(np.geomspace(1, longest, 200), [ran])
+    for turn, name in enumerate(result.fits):
+        if name in ranking.timings:
+            style = backend_style(name, turn) | {"markevery": [int(np.searchsorted(steps, ran))]}
+            axes.loglog(steps, ranking.seconds(name, steps), label=short(name), **style)
+    axes.axvline(ran, color=GREY, linewidth=1, label="this run", zorder=1)
+    label(axes, "Time against length of run", "steps", "seconds in all")
+    modes = " and ".join(dict.fromkeys(result.fits[name].mode for name in ranking.timings))
+    return (
+        f"Import, set-up and steps together, in {modes} mode; lower is quicker. The marks are this "
+        "run, and the lines are estimates for others."
+    )

@@ -1,14 +1,16 @@
 """What a chart is, and how charts are laid out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import ceil
-from typing import Any, NamedTuple
+from os.path import commonprefix
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import EngFormatter, MaxNLocator, ScalarFormatter
 
 from ..figures import PANEL, figure, power_of_ten, styled, svg
@@ -35,7 +37,7 @@ def together(charts: Sequence[Chart]) -> Figure:
     rows = ceil(len(charts) / 3)
     columns = ceil(len(charts) / rows)
     sheet = figure(columns * PANEL[0], rows * PANEL[1])
-    sheet.set_layout_engine("constrained", w_pad=0.12, h_pad=0.08)
+    cast(ConstrainedLayoutEngine, sheet.get_layout_engine()).set(w_pad=0.12, h_pad=0.08)
     cells = sheet.add_gridspec(rows, columns)
     for number, chart in enumerate(charts):
         _draw(chart, sheet.add_subfigure(cells[divmod(number, columns)]))
@@ -55,8 +57,24 @@ def label(axes: Axes, heading: str, x: str, y: str) -> None:
 def short(text: object, most: int = 18) -> str:
     """Fit a user's name for something on one short line."""
     line = " ".join(str(text).split())
-    line = line if len(line) <= most else line[: most - 1] + "…"
+    if len(line) > most:  # names tend to differ at their ends
+        line = f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
     return f" {line}" if line.startswith("_") else line  # a legend would leave out "_name"
+
+
+def distinct(names: Iterable[object], most: int = 18) -> list[str]:
+    """Shorten several names so that they still differ: by what they do not share, or a number."""
+    lines = [" ".join(str(name).split()) for name in names]
+    if len(lines) > 1 and max(map(len, lines)) > most:
+        shared = commonprefix(lines)  # noqa: RUF071 (these are not paths)
+        words = len(shared.rpartition(" ")[0]) + 1
+        start = words if len(shared) - words < most // 2 else len(shared) - 2
+        if start > 3:
+            lines = [f"…{line[start:]}" for line in lines]
+    labels = [short(line, most) for line in lines]
+    if len(set(labels)) == len(labels):
+        return labels
+    return [f"{number}: {short(line, most - 3)}" for number, line in enumerate(lines, 1)]
 
 
 def step_axis(axes: Axes, last: int, *, spread: bool = False) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..figures import COLOURS, INK, series_style
-from .chart import label, short
+from .chart import distinct, label
 from .rows import Shown, dots, groups, over_plane, principal_directions, regions, span
 
 MOST_NAMED = 12  # classes that the axes of a confusion matrix have room for
@@ -24,9 +24,9 @@ def draw(shown: Shown, axes: Axes, *, is_linear: bool = False) -> str:
 def probabilities(shown: Shown, axes: Axes) -> str:
     x, names, actual = span(shown.X[:, 0], 200), _classes(shown), _numbers(shown, shown.y)
     chances = _chances(shown, x[:, None])
-    for number, name in enumerate(names):
+    for number, name in enumerate(distinct(names)):
         style = series_style(number) | {"markevery": [], "markersize": 4.5}
-        axes.plot(x, chances[:, number], label=short(name), **style)
+        axes.plot(x, chances[:, number], label=name, **style)
         rows = shown.X[actual == number, 0]
         dots(axes, rows, np.full(len(rows), -0.06 * (number + 1)), number)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
@@ -59,7 +59,7 @@ def edge_on(shown: Shown, axes: Axes) -> str:
 
 
 def confusion(shown: Shown, axes: Axes) -> str:
-    names = [short(name, 10) for name in _classes(shown)]
+    names = distinct(_classes(shown), 12)
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (_numbers(shown, shown.y), _numbers(shown, shown.predicted)), 1)
     axes.imshow(counts, cmap="Blues", aspect="auto", interpolation="none")

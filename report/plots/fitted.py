@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ...fitting.result import Fit
 from ...fitting.table_result import TableFit
 from . import classes, regression, unsupervised
-from .chart import Chart, label, short
+from .chart import Chart, distinct, label
 from .rows import Shown
 
 MOST_BARS = 12
@@ -40,7 +40,7 @@ def _parameters(fit: Fit, axes: Axes) -> str:
     """For a loss of which we know nothing more."""
     theta = fit.problem.model_theta(fit.theta)
     largest = np.sort(np.argsort(-np.abs(theta))[:MOST_BARS])
-    names = [short(fit.problem.parameter_name(entry)) for entry in largest]
+    names = distinct(map(fit.problem.parameter_name, largest))
     axes.barh(range(len(largest)), theta[largest], tick_label=names)
     axes.set_ylim(max(len(largest), 6) - 0.5, -0.5)  # a few bars stay bars
     label(axes, "Parameters", "value", "entry of θ")

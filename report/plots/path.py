@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba
 
 from ...fitting.result import Fit
 from ..figures import BLUE, GREY, INK, VERMILION
-from .chart import Chart, label, short
+from .chart import Chart, distinct, label
 
 Loss = Callable[[np.ndarray], float]
 
@@ -71,7 +71,7 @@ def _on_contours(fit: Fit, thetas: np.ndarray, loss: Loss, axes: Axes) -> str:
         held = (sizes[:2] ** 2).sum() / (sizes**2).sum()
         caption += (
             f" θ has {thetas.shape[1]:,} entries, so this is a slice through the best θ, in the "
-            f"plane that holds {held:.0%} of the path's spread."
+            f"plane that holds {held:.1%} of the path's spread."
         )
     path = (thetas - origin) @ directions.T
     middle = (path.min(axis=0) + path.max(axis=0)) / 2
@@ -98,6 +98,6 @@ def _trace(fit: Fit, path: np.ndarray, axes: Axes) -> None:
 
 
 def _names(fit: Fit) -> list[str]:
-    names = map(fit.problem.parameter_name, range(min(2, len(fit.theta))))
+    names = distinct(map(fit.problem.parameter_name, range(min(2, len(fit.theta)))))
     scaled = "" if fit.scale == "none" else ", scaled"
-    return [f"θ{digit} ({short(name)}{scaled})" for digit, name in zip("₀₁", names, strict=False)]
+    return [f"θ{digit} ({name}{scaled})" for digit, name in zip("₀₁", names, strict=False)]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ...fitting.table_result import TableFit
 from ..figures import COLOURS, series_style
-from .chart import short
+from .chart import distinct
 
 MOST_ROWS = 1000  # more would only blot the picture
 
@@ -58,8 +58,8 @@ def dots(
 
 def groups(axes: Axes, points: np.ndarray, group: np.ndarray, names: Sequence[object]) -> None:
     """Draw each group of points in its own colour and shape, with a key if that stays small."""
-    for number, name in enumerate(names):
-        key = short(name) if len(names) <= len(COLOURS) else ""
+    for number, name in enumerate(distinct(names)):
+        key = name if len(names) <= len(COLOURS) else ""
         x, y = points[group == number].T
         dots(axes, x, y, number, key, among=len(points))
 

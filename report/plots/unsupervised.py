@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..figures import GREY, INK, VERMILION
+from ..figures import COLOURS, GREY, INK, VERMILION
 from .chart import label
 from .rows import Shown, dots, groups, over_plane, principal_directions, regions
 
@@ -31,6 +31,9 @@ def clusters(shown: Shown, axes: Axes) -> str:
         names = ["widest direction", "second widest direction"]
     groups(axes, points, shown.predicted, [f"cluster {k}" for k in range(len(centres))])
     axes.plot(*centres.T[:2], "X", color=INK, markeredgecolor="white", ms=10, label="centre")
+    if len(COLOURS) < len(centres) <= 30:  # too many for a key
+        for number, centre in enumerate(centres):
+            axes.annotate(str(number), centre[:2], (5, 4), textcoords="offset points", size=9)
     label(axes, "Clusters", names[0], names[1])
     return caption
 

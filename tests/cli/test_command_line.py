@@ -57,6 +57,11 @@ def test_the_demo_is_a_real_descent_on_three_backends(run):
         timing = fit["timing"]
         assert (fit["status"], fit["steps"] > 200, len(fit["terms"])) == ("converged", True, 5)
         assert timing["rows_per_second"] == timing["steps_per_second"] * fit["rows_used"] > 0
+        parts = [timing[f"{part}_seconds"] for part in ("import", "setup", "descent")]
+        assert timing["total_seconds"] == pytest.approx(sum(parts))
+    totals = {name: fit["timing"]["total_seconds"] for name, fit in result["fits"].items()}
+    assert result["ranking"]["leaders"][0] == min(totals, key=totals.get)
+    assert "trigrad's own" in result["modes"]["tuned"]
 
 
 def test_divergence_exits_1_and_shows_no_numbers(run):

@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import trigrad
 from trigrad.report.figures import image, panel, power_of_ten, svg
+from trigrad.report.plots import alone, charts
+from trigrad.report.plots.chart import distinct
 from trigrad.report.plots.rows import MOST_ROWS
 
 X = np.arange(12.0)
@@ -164,6 +166,33 @@ def test_every_title_has_room_above_it(model, data_for):
     sheet = trigrad.fit(*data_for(model, columns=5), model=model, steps=20).plot()
     pixels = imread(io.BytesIO(image(sheet, "png")))
     assert (pixels[:4] == 1).all()
+
+
+@pytest.mark.parametrize("size", [0.01, 1, 300])
+def test_the_key_stays_clear_of_the_label_of_a_plot_of_fixed_shape(size):
+    rows = np.random.default_rng(0).normal(size=(30, 3))
+    sheet, _ = alone(charts(trigrad.fit(rows, size * rows @ [1, 2, 3], steps=20))[-1])
+    sheet.draw_without_rendering()
+    assert (
+        sheet.legends[0].get_window_extent().y1 <= sheet.axes[0].xaxis.label.get_window_extent().y0
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["cat", "dog"], ["cat", "dog"]),
+        (["Customer segment north", "Customer segment south"], ["…north", "…south"]),
+        (["measurement_channel_1", "measurement_channel_2"], ["…l_1", "…l_2"]),
+        (
+            ["a long name, the first", "a long name, the last", "b"],
+            ["a long…first", "a long… last", "b"],
+        ),
+        (["a" * 9 + "x" + "a" * 9, "a" * 19, "b"], ["1: aaaa…aaaa", "2: aaaa…aaaa", "3: b"]),
+    ],
+)
+def test_shortened_names_still_differ(names, labels):
+    assert distinct(names, 12) == labels
 
 
 def test_inlined_figures_share_no_ids():
