@@ -1,5 +1,6 @@
 """`compare`: the same descent on several backends, cross-checked and timed."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -137,6 +138,8 @@ def compare(
     leader = next((name for name in runners if name not in check.faulty), next(iter(runners)))
     runs: dict[str, Run] = {}
     timings, is_short = {}, False
+    if timed:
+        gc.collect()  # now, or its long pause after the imports would fall in one backend's steps
     try:
         for name in dict.fromkeys([leader, *runners]):
             if timed:

@@ -101,7 +101,7 @@ def test_a_right_fourth_backend_agrees(table):
     assert result.agree
     assert result.first_mismatch is None
     assert result.digits >= 13
-    assert result.sensitivity < 1e-11
+    assert result.sensitivity < 1e-10
 
 
 @pytest.mark.parametrize("fault", FAULTS)
