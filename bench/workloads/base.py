@@ -86,9 +86,11 @@ def compile_call(
     framework: Adapter, function: Callable[..., Nest], arrays: list[Array]
 ) -> Callable[[], Nest]:
     if framework.name == "torch":
-        from ...backends.tuned.torch_trace import trace
+        from torch.fx.experimental.proxy_tensor import make_fx
 
-        return partial(framework.compile(trace(function, *arrays)), *arrays)
+        # One graph of both passes, so that the compiler can fuse them.
+        graph = make_fx(function)(*(array.detach() for array in arrays))
+        return partial(framework.compile(graph), *arrays)
     from jax import block_until_ready
 
     jitted = framework.compile(function)
