@@ -17,7 +17,7 @@ from ..scaling.design import Design
 from ..scaling.moments import Moments
 from ..scaling.scaling import Scaling, unscaled
 from ..scaling.units import Units
-from ..spaces import MOST_PRECONDITIONED, Measurements, Space, design_whitener
+from ..spaces import MOST_PRECONDITIONED, Measurements, Space
 from .table import TableProblem
 
 if TYPE_CHECKING:
@@ -75,8 +75,6 @@ class PCAProblem(TableProblem):
         units = data.units(scaling, output_scale=size)
         if columns > MOST_PRECONDITIONED:
             return Space(units, "centre")
-        if not _is_wide(units):
-            return Space(units, "centre", preconditioner=design_whitener(units, complete=False))
         (sizes, axes), whitener = units.axes, np.zeros((columns, columns))
         whitener[:, : len(axes)] = axes.T * _reciprocals(sizes)
         return Space(units, "centre", preconditioner=whitener)
@@ -171,10 +169,6 @@ class PCAProblem(TableProblem):
 
     def chart(self, fit: "Fit") -> str:
         return "components"
-
-
-def _is_wide(units: Units) -> bool:
-    return len(units.root) < units.columns
 
 
 def _reciprocals(sizes: np.ndarray) -> np.ndarray:
