@@ -1,11 +1,12 @@
-"""What to measure: the workloads, and the backends and modes to time on each."""
+"""What to measure: the candidates, and the grid of models on tables."""
 
 import inspect
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
@@ -13,149 +14,153 @@ import cloudpickle
 from ..backends.registry import MODES, find_backend
 from ..core.model import Model
 from ..core.models import find_model
-from ..core.support.errors import InputError, unknown, whole_number
+from ..core.support.errors import InputError, TrigradError, unknown, whole_number
 from ..core.support.memory import require_memory
 from ..core.support.threads import available_cores
-from ..fitting.families.table import TableProblem
+from ..core.support.usercode import source_file, underlying
 from ..fitting.options import Options
 from ..fitting.prepare import prepare
 from ..fitting.targets import match_target
 from ..tables.dataset import Dataset
 from ..tables.load import load_dataset
-from .results import Workload
+from .cells.process import CellFailure
+from .cells.scheduler import PendingCell, WorkloadSpec
+from .results import SubjectKind, Workload
+from .subjects.base import Candidate
+from .subjects.descent import TableDescent
 from .synthetic import Shape, benchmark_model, synthetic
 
 Item = TypeVar("Item")
 
-
 ALL_MODES = tuple(dict.fromkeys(mode for modes in MODES.values() for mode in modes))
+MODELS, QUICK_MODELS = ("linear", "logistic", "softmax", "mlp"), ("linear",)
+ROWS, QUICK_ROWS = (300, 30_000, 300_000), (300, 300_000)
+FEATURES = (20,)
 
 
-class Preset(NamedTuple):
-    models: tuple[str, ...]
-    modes: tuple[str, ...]
-    rows: tuple[int, ...]
-    features: tuple[int, ...]
+class Grid(NamedTuple):
+    subject: SubjectKind
+    source: str
+    specs: list[WorkloadSpec]
+    notes: tuple[str, ...] = ()
 
 
-DEFAULT = Preset(
-    models=("linear", "logistic", "softmax", "mlp"),
-    modes=ALL_MODES,
-    rows=(300, 3_000, 30_000, 300_000),
-    features=(20,),
-)
-QUICK = DEFAULT._replace(models=("linear",), modes=("plain", "tuned"), rows=(300, 30_000, 300_000))
+class Choices:
+    """The options that apply to whatever is timed. Each may be one value or several."""
+
+    def __init__(
+        self,
+        backends: Any = None,
+        mode: Any = None,
+        dtype: Any = None,
+        threads: Any = None,
+        quick: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.quick, self.seed = quick, whole_number("seed", seed, 0)
+        self.dtypes = listed("dtype", dtype, ["float64"], lambda x: Options(dtype=x).dtype.name)
+        self.threads = listed("threads", threads, [available_cores()], _thread_count)
+        self.candidates = _candidates(backends, listed("mode", mode, ALL_MODES, _mode))
+        if quick and mode is None:
+            self.candidates = [c for c in self.candidates if not uses_torch_compile(c)]
 
 
-class Candidate(NamedTuple):
-    """A backend in one mode."""
-
-    name: str
-    mode: str
-    backend: bytes  # its name or class, pickled
+def uses_torch_compile(candidate: Candidate) -> bool:
+    return (candidate.framework, candidate.mode) == ("torch", "compiled")
 
 
-@dataclass(frozen=True)
-class WorkloadSpec:
-    """A workload, with what it takes to make its problem."""
-
-    workload: Workload
-    model: Model
-    data: Dataset | None  # None for synthetic rows
-    seed: int
-
-    def problem(self) -> TableProblem:
-        """Prepare the rows as `fit` would for a set number of steps."""
-        _, rows, features, dtype, threads = self.workload
-        data = self.data
-        if data is None:
-            require_memory(8 * rows * features, "The data", "Use fewer rows or features.")
-            data = load_dataset(*synthetic(self.model, Shape(rows, features), self.seed))
-        options = Options(steps=1, dtype=dtype, threads=threads, seed=self.seed)
-        problem = prepare(data, self.model, options)
-        return problem.on(problem.design.sample(rows))
-
-
-def candidates(backends: Any, modes: Any, preset: Preset) -> list[Candidate]:
+def _candidates(backends: Any, modes: list[str]) -> list[Candidate]:
     """Return each built-in backend in each mode that it has, and each class of the user's once."""
-    modes = _listed("mode", modes, preset.modes, str)
-    for mode in modes:
-        if mode not in ALL_MODES:
-            raise unknown("mode", mode, ALL_MODES)
     found = []
-    for backend in _listed("backends", backends, MODES, lambda backend: backend):
+    for backend in listed("backends", backends, MODES, lambda backend: backend):
         if isinstance(backend, str) and (name := backend.lower()) in MODES:  # not imported here
-            found += [
-                Candidate(name, mode, _pickled(name)) for mode in modes if mode in MODES[name]
-            ]
+            found += [Candidate(name, mode, name) for mode in modes if mode in MODES[name]]
         else:
             trainer = find_backend(backend)
-            found.append(Candidate(trainer.name, trainer.mode, _pickled(backend)))
+            with copying("A backend"):
+                found.append(
+                    Candidate(trainer.name, trainer.mode, None, cloudpickle.dumps(backend))
+                )
     if not found:
         offering = " or ".join(name for name in MODES if modes[0] in MODES[name])
         raise InputError(
             f"No chosen backend has a {modes[0]} mode. Add {offering}, or choose another mode."
         )
-    _require_distinct("backends", [f"{name} {mode}" for name, mode, _ in found], "`name`")
+    _require_distinct("backends", [f"{c.name} {c.mode}" for c in found], "`name`")
     return found
 
 
-def workload_specs(
-    preset: Preset,
+def table_grid(
+    choices: Choices,
     X: Any = None,
     y: Any = None,
     *,
     model: Any = None,
     rows: Any = None,
     features: Any = None,
-    dtype: Any = None,
-    threads: Any = None,
-    seed: int = 0,
     **reading: Any,
-) -> list[WorkloadSpec]:
-    """Return every combination of the options, each of which is one value or several."""
-    dtypes = _listed("dtype", dtype, ["float64"], lambda dtype: Options(dtype=dtype).dtype.name)
-    counts = _listed("threads", threads, [available_cores()], _thread_count)
-    seed = whole_number("seed", seed, 0)
+) -> Grid:
+    """Return every combination of the options."""
     if X is None:
         if given := [name for name, value in {"y": y, **reading}.items() if value is not None]:
             raise InputError(f"{given[0]} describes your own data. Give a table, or leave it out.")
-        inputs = _on_synthetic_data(preset, model, rows, features)
+        inputs = _on_synthetic_data(choices.quick, model, rows, features)
     else:
         inputs = _on_own_data(X, y, model, rows, {"features": features, **reading})
-    _pickled([model for model, _, _ in inputs])  # refused now, not halfway through the run
-    found = [
-        WorkloadSpec(Workload(_describe(model), *shape, dtype, count), model, data, seed)
-        for dtype, count, (model, shape, data) in product(dtypes, counts, inputs)
-    ]
-    _require_distinct("models", [str(spec.workload) for spec in found], "class name")
-    return found
+    with copying("A model"):  # refused now, not halfway through the run
+        cloudpickle.dumps([model for model, _, _ in inputs])
+    specs = []
+    for dtype, count, (model, shape, data) in product(choices.dtypes, choices.threads, inputs):
+        options = Options(steps=1, dtype=dtype, threads=count, seed=choices.seed)
+        cells = [PendingCell(c, "step", _without_gradient(c, model)) for c in choices.candidates]
+        workload = Workload(_describe(model), *shape, dtype, count)
+        specs.append(WorkloadSpec(workload, partial(_descent, model, shape, data, options), cells))
+    _require_distinct("models", [str(spec.workload) for spec in specs], "class name")
+    if data := inputs[0][2]:
+        return Grid("tables", data.source, specs, data.notes)
+    return Grid("tables", f"synthetic, seed {choices.seed}", specs)
+
+
+def _descent(model: Model, shape: Shape, data: Dataset | None, options: Options) -> TableDescent:
+    """Prepare the rows as `fit` would for a set number of steps."""
+    if data is None:
+        require_memory(8 * shape.rows * shape.features, "The data", "Use fewer rows or features.")
+        data = load_dataset(*synthetic(model, shape, options.seed))
+    problem = prepare(data, model, options)
+    return TableDescent(problem.on(problem.design.sample(shape.rows)), import_folders(model.loss))
+
+
+def _without_gradient(candidate: Candidate, model: Model) -> CellFailure | None:
+    if candidate.framework == "numpy" and not model.has_gradient:
+        why = f"NumPy has no autodiff, and {model.name} has no hand-derived `gradient`."
+        return CellFailure("skipped", why)
+    return None
 
 
 ModelsAndData = list[tuple[Model, Shape, Dataset | None]]
 
 
-def _on_synthetic_data(preset: Preset, model: Any, rows: Any, features: Any) -> ModelsAndData:
-    models = _listed("model", model, preset.models, benchmark_model)
-    heights = _listed("rows", rows, preset.rows, lambda text: _count("rows", text, 2))
-    widths = _listed("features", features, preset.features, lambda t: _count("features", t, 1))
+def _on_synthetic_data(quick: bool, model: Any, rows: Any, features: Any) -> ModelsAndData:
+    models = listed("model", model, QUICK_MODELS if quick else MODELS, benchmark_model)
+    heights = listed("rows", rows, QUICK_ROWS if quick else ROWS, lambda t: _count("rows", t, 2))
+    widths = listed("features", features, FEATURES, lambda t: _count("features", t, 1))
     return [(model, Shape(m, n), None) for model, n, m in product(models, widths, heights)]
 
 
 def _on_own_data(X: Any, y: Any, model: Any, rows: Any, reading: dict[str, Any]) -> ModelsAndData:
     read = cache(lambda supervised: load_dataset(X, y, supervised=supervised, **reading))
     inputs: ModelsAndData = []
-    for chosen in [None] if model is None else _listed("model", model, [], find_model):
+    for chosen in [None] if model is None else listed("model", model, [], find_model):
         data = read(chosen is None or chosen.target is not None)
         m, n = data.X.shape
-        for height in _listed("rows", rows, [m], lambda text: _count("rows", text, 2)):
+        for height in listed("rows", rows, [m], lambda text: _count("rows", text, 2)):
             if height > m:
                 raise InputError(f"rows is {height:,}, but {data.source} has {m:,}. Ask for fewer.")
             inputs.append((match_target(chosen, data).model, Shape(height, n), data))
     return inputs
 
 
-def _listed(name: str, given: Any, default: Iterable, read: Callable[[Any], Item]) -> list[Item]:
+def listed(name: str, given: Any, default: Iterable, read: Callable[[Any], Item]) -> list[Item]:
     """Take one value, several, or text with commas between them."""
     if isinstance(given, str):
         given = [item.strip() for item in given.split(",")]
@@ -170,6 +175,12 @@ def _count(name: str, value: object, least: int) -> int:
         with suppress(ValueError):  # then it is refused below, as it was typed
             value = int(value) if value.lstrip("-").isdigit() else float(value)
     return whole_number(name, value, least)
+
+
+def _mode(name: str) -> str:
+    if name not in ALL_MODES:
+        raise unknown("mode", name, ALL_MODES)
+    return name
 
 
 def _thread_count(value: object) -> int:
@@ -196,12 +207,21 @@ def _require_distinct(kind: str, labels: list[str], remedy: str) -> None:
             raise InputError(f"Two {kind} are both {label}. Drop one, or give it another {remedy}.")
 
 
-def _pickled(code: object) -> bytes:
+def import_folders(*functions: Any) -> tuple[str, ...]:
+    """Code from FILE.py:NAME may import the modules beside that file."""
+    loaded = (f for f in functions if f and underlying(f).__module__ not in sys.modules)
+    return tuple({str(Path(file).parent) for f in loaded if (file := source_file(f))})
+
+
+@contextmanager
+def copying(what: str) -> Iterator[None]:
     """cloudpickle copies even a class from a notebook, but not a lock or an open file in it."""
     try:
-        return cloudpickle.dumps(code)
+        yield
+    except TrigradError:
+        raise
     except Exception as error:
         raise InputError(
-            f"A model or backend cannot be copied to a fresh process: {error}. "
-            "Create that object inside the method that uses it."
+            f"{what} cannot be copied to a fresh process: {error}. "
+            "Create that object inside the function that uses it."
         ) from error

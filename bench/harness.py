@@ -1,6 +1,6 @@
 """`benchmark`: every candidate on every workload, timed fairly and cross-checked."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import product
 from numbers import Real
@@ -11,16 +11,19 @@ from typing import Any
 
 import psutil
 
+from ..core.objective import Objective
 from ..core.support.errors import InputError, whole_number
 from ..core.support.usercode import parameter_names
 from ..fitting.descent.driver import Progress
 from ..tables.load import check_reading
 from .cells.process import CellFailure, Unavailable
-from .cells.scheduler import PendingCell, Scheduler
-from .grid import DEFAULT, QUICK, Candidate, WorkloadSpec, candidates, workload_specs
+from .cells.scheduler import PendingCell, Scheduler, WorkloadSpec
+from .derivative_grids import function_grid, sides_grid, workload_grid
+from .grid import Choices, Grid, table_grid, uses_torch_compile
 from .machine import describe_machine
-from .results import Benchmark, Machine
+from .results import Benchmark, Cell, Machine
 
+PROCESSES = 4
 FIRST_COMPILE_SECONDS = 600  # the most that torch.compile may take to prepare a machine
 BUSY = 0.3  # cores that other programs may use before the results get a warning
 
@@ -29,6 +32,11 @@ def benchmark(
     X: Any = None,
     y: Any = None,
     *,
+    of: Any = None,
+    workload: Any = None,
+    inputs: Any = None,
+    loss: Any = None,
+    names: Any = None,
     model: Any = None,
     backends: Any = None,
     mode: Any = None,
@@ -37,52 +45,73 @@ def benchmark(
     dtype: Any = None,
     threads: Any = None,
     quick: bool = False,
-    processes: int = 2,
+    processes: int = PROCESSES,
     timeout: float = 60.0,
     seed: int = 0,
     progress: Progress | None = None,
     **reading: Any,
 ) -> Benchmark:
-    """Time each backend and mode on each workload, in fresh processes.
+    """Time each backend and mode in fresh processes, and cross-check every answer.
 
-    The options from `model` to `threads` take one value or several, and every combination is a
-    cell. Without X the data is synthetic; with it, `features` and `reading` are those of `fit`.
-    Ctrl-C ends the run and returns the finished cells.
+    benchmark(objective, of=...)    a function: value, gradient, jvp, jacfwd, jacrev, hvp or step
+    benchmark(workload="gmm")       the standard workloads, or "all"
+    benchmark(a, b, inputs=(x,))    two sides, with `inputs`, `loss` and `names` as in `parity`
+    benchmark(X, y, model=...)      steps of descent on a table, read as by `fit`
+    benchmark()                     the same on synthetic data
+
+    `of`, `workload` and the options from `model` to `threads` take one value or several, and every
+    combination is a cell. Ctrl-C ends the run and returns the finished cells.
     """
     check_reading(reading, also=parameter_names(benchmark)[:-1])
     processes = whole_number("processes", processes, 1)
     if not (isinstance(timeout, Real) and timeout > 0):
         raise InputError(f"timeout must be a number of seconds above 0, but is {timeout!r}.")
-    preset = QUICK if quick else DEFAULT
-    to_time = candidates(backends, mode, preset)
-    axes = {"model": model, "rows": rows, "features": features, "dtype": dtype, "threads": threads}
-    grid = workload_specs(preset, X, y, **axes, seed=seed, **reading)
-    return Session(grid, to_time, processes, timeout, progress).run()
+    choices = Choices(backends, mode, dtype, threads, quick, seed)
+    tabular = {"model": model, "rows": rows, "features": features, **reading}
+    calling = {"inputs": inputs, "loss": loss, "names": names}
+    if workload is not None:
+        _refuse_any({"A table or function": X, "y": y, **tabular, **calling}, "a standard workload")
+        grid = workload_grid(choices, workload, of)
+    elif isinstance(X, Objective):
+        _refuse_any({"y": y, **tabular, **calling}, "an Objective")
+        grid = function_grid(choices, X, of)
+    elif _is_side(X) and y is not None:
+        _refuse_any({"dtype": dtype, **tabular}, "two sides, which are timed as they are")
+        grid = sides_grid(choices, X, y, of, **{k: v for k, v in calling.items() if v is not None})
+    elif _is_side(X):
+        raise InputError("A function needs a start: pass trigrad.Objective(function, start).")
+    else:
+        of = None if of in ("step", ["step"], ("step",)) else of
+        _refuse_any({"of": of, **calling}, "a model on a table, whose steps are timed")
+        grid = table_grid(choices, X, y, **tabular)
+    if not any(spec.cells for spec in grid.specs):
+        raise InputError(
+            "None of the chosen backends and modes can do that. Only a step has a tuned mode or "
+            "takes a trainer class; leave backends and mode out, to time all that can."
+        )
+    return Session(grid, processes, timeout, progress).run()
+
+
+def _is_side(given: Any) -> bool:
+    return callable(given[0] if isinstance(given, tuple | list) and given else given)
+
+
+def _refuse_any(options: dict[str, Any], subject: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{name} does not apply to {subject}. Leave it out.")
 
 
 class Session:
     """Goes through the whole grid once per process, so a cell's processes are minutes apart."""
 
-    def __init__(
-        self,
-        grid: Sequence[WorkloadSpec],
-        to_time: Sequence[Candidate],
-        passes: int,
-        timeout: float,
-        progress: Progress | None,
-    ) -> None:
-        self._candidates, self._timeout, self._progress = to_time, timeout, progress
-        self._schedule = list(product(range(passes), grid))
-        self._pending = {
-            spec.workload: [PendingCell(spec.workload, candidate) for candidate in to_time]
-            for spec in grid
-        }
-        self._unavailable: dict[Candidate, CellFailure] = {}
-        self._data, self._seed = grid[0].data, grid[0].seed
-        self._notes = list(self._data.notes) if self._data else []
+    def __init__(self, grid: Grid, passes: int, timeout: float, progress: Progress | None) -> None:
+        self._grid, self._timeout, self._progress = grid, timeout, progress
+        self._schedule = list(product(range(passes), grid.specs))
+        self._pending = [cell for spec in grid.specs for cell in spec.cells]
+        self._notes = list(grid.notes)
 
     def run(self) -> Benchmark:
-        source = self._data.source if self._data else f"synthetic, seed {self._seed}"
         started, began = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), perf_counter()
         interrupted = False
         with TemporaryDirectory(prefix="trigrad-bench-", ignore_cleanup_errors=True) as scratch:
@@ -92,51 +121,46 @@ class Session:
                 self._measure_grid(Scheduler(Path(scratch), self._timeout))
             except KeyboardInterrupt:
                 interrupted = True
-        so_far = (pending.result() for group in self._pending.values() for pending in group)
-        cells = [cell for cell in so_far if cell]
+        cells = [cell for spec in self._grid.specs for cell in _finished_cells(spec)]
         machine, seconds = Machine(**describe_machine()), perf_counter() - began
-        return Benchmark(machine, source, started, cells, seconds, interrupted, self._notes)
+        subject, source = self._grid.subject, self._grid.source
+        return Benchmark(
+            machine, source, started, cells, seconds, interrupted, self._notes, subject
+        )
 
     def _measure_grid(self, scheduler: Scheduler) -> None:
         # A first process takes about twice as long as a later one: it starts alone, and is checked.
         work = [1 if number else 2 for number, _ in self._schedule]
         for place, (_, spec) in enumerate(self._schedule):
             self._report(str(spec.workload), sum(work[:place]), sum(work))
-            cells = self._pending[spec.workload]
-            for cell in cells:
-                cell.failure = cell.failure or self._reason_to_skip(spec, cell.candidate)
-            if cells := [cell for cell in cells if not cell.failure]:
-                scheduler.measure(spec, cells)
-            self._note_unavailable(cells)
+            scheduler.measure(spec)
+            self._skip_unavailable(spec.cells)
         self._report("Done", sum(work), sum(work))
 
     def _prepare_torch_compile(self, scratch: Path) -> None:
         """torch.compile's first use probes the CPU and builds headers. Keep that out of cells."""
-        for candidate in self._candidates:
-            if (candidate.name, candidate.mode) == ("torch", "compiled"):
-                self._report("Preparing torch.compile", 0, None)
-                # A shape that no real cell has, or that cell would find its kernel on disk.
-                (spec,) = workload_specs(QUICK, model="linear", rows=3, features=1)
-                cell = PendingCell(spec.workload, candidate)
-                Scheduler(scratch, FIRST_COMPILE_SECONDS).measure(spec, [cell])
-                self._note_unavailable([cell])
-                if cell.figures:
-                    taken = cell.figures["compile_seconds"]
-                    self._notes.append(
-                        f"The first use of torch.compile took {taken:.0f} s. That is paid once per "
-                        "machine, and is in no cell's compile time."
-                    )
+        if not any(uses_torch_compile(c.candidate) and not c.failure for c in self._pending):
+            return
+        self._report("Preparing torch.compile", 0, None)
+        # A shape that no real cell has, or that cell would find its kernel on disk.
+        (spec,) = table_grid(Choices("torch", "compiled"), model="linear", rows=3, features=1).specs
+        Scheduler(scratch, FIRST_COMPILE_SECONDS).measure(spec)
+        self._skip_unavailable(spec.cells)
+        if figures := spec.cells[0].figures:
+            self._notes.append(
+                f"The first use of torch.compile took {figures['compile_seconds']:.0f} s. That is "
+                "paid once per machine, and is in no cell's compile time."
+            )
 
-    def _reason_to_skip(self, spec: WorkloadSpec, candidate: Candidate) -> CellFailure | None:
-        if candidate.name == "numpy" and not spec.model.has_gradient:
-            why = f"NumPy has no autodiff, and {spec.model.name} has no hand-derived `gradient`."
-            return CellFailure("skipped", why)
-        return self._unavailable.get(candidate)
-
-    def _note_unavailable(self, cells: Sequence[PendingCell]) -> None:
-        for cell in cells:
-            if isinstance(cell.failure, Unavailable):
-                self._unavailable[cell.candidate] = cell.failure
+    def _skip_unavailable(self, tried: list[PendingCell]) -> None:
+        """A framework or compiler that one cell lacked is missing for the others too."""
+        missing: dict[Any, CellFailure] = {
+            cell.candidate[1:]: cell.failure
+            for cell in tried
+            if isinstance(cell.failure, Unavailable)
+        }
+        for cell in self._pending:
+            cell.failure = cell.failure or missing.get(cell.candidate[1:])
 
     def _note_other_load(self) -> None:
         busy = sum(psutil.cpu_percent(interval=0.2, percpu=True)) / 100
@@ -146,3 +170,17 @@ class Session:
     def _report(self, doing: str, done: int, total: int | None) -> None:
         if self._progress:
             self._progress(doing, done, total)
+
+
+def _finished_cells(spec: WorkloadSpec) -> list[Cell]:
+    """Return the cells that have ended, each with its time as a multiple of the value's."""
+    ended = [(pending, cell) for pending in spec.cells if (cell := pending.result(spec.workload))]
+    values = {cell.label: cell.measurement for _, cell in ended if cell.operation == "value"}
+    cells = []
+    for pending, cell in ended:
+        if cell.operation != "step" and (own := cell.measurement) and (v := values.get(cell.label)):
+            multiple = own.step_seconds.value / v.step_seconds.value
+            cell = replace(cell, measurement=replace(own, value_multiple=multiple))
+        if pending.is_shown or cell.status == "wrong":
+            cells.append(cell)
+    return cells

@@ -20,9 +20,23 @@ def _several(meaning: str) -> Any:
 def bench(
     file: Annotated[
         str | None,
-        Argument(help="A table to time on, or a saved .json run. Default: synthetic data."),
+        Argument(help="FILE.py:OBJECTIVE, a table, or a saved .json run. Default: synthetic data."),
     ] = None,
-    quick: Annotated[bool, Option("--quick", help="A small grid, in under a minute.")] = False,
+    other: Annotated[
+        str | None, Argument(help="A second FILE.py:NAME, to time the two sides of a parity.")
+    ] = None,
+    of: Annotated[
+        str | None, _several("value, gradient, jvp, jacfwd, jacrev, hvp, step, or all.")
+    ] = None,
+    workload: Annotated[
+        str | None, _several("llsq, lse, kmeans, gmm, ode, lstm, ba, or all.")
+    ] = None,
+    inputs: Annotated[str | None, _several("For two sides, as in parity.")] = None,
+    loss: Annotated[str | None, _several("For two sides, as in parity.")] = None,
+    names: Annotated[
+        str | None, Option(metavar="NAME", help="For two sides, as in parity.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Fewer sizes, and no torch.compile.")] = False,
     model: Annotated[str | None, _several("Names, or FILE.py:CLASS.")] = None,
     backends: Annotated[str | None, _several("numpy, torch, jax or FILE.py:CLASS.")] = None,
     mode: Annotated[str | None, _several("plain, tuned, compiled. Default: all.")] = None,
@@ -30,7 +44,7 @@ def bench(
     features: Annotated[str | None, _several("Counts; for a table, its columns.")] = None,
     dtype: Annotated[str | None, _several("float64 (the default), float32.")] = None,
     threads: Annotated[str | None, _several("Counts. Default: all cores.")] = None,
-    processes: Annotated[int | None, Option(help="Fresh processes per cell. Default: 2.")] = None,
+    processes: Annotated[int | None, Option(help="Fresh processes per cell. Default: 4.")] = None,
     timeout: Annotated[
         float | None, Option(help="Seconds for any one stage of a cell. Default: 60.")
     ] = None,
@@ -59,11 +73,12 @@ def bench(
     earlier = load_benchmark(baseline) if baseline else None
     options = {
         **{"quick": quick or None, "model": model, "backends": backends, "mode": mode},
+        **{"of": of, "workload": workload, "inputs": inputs, "loss": loss, "names": names},
         **{"rows": rows, "features": features, "dtype": dtype, "threads": threads},
         **{"processes": processes, "timeout": timeout, "seed": seed},
         **{name: value for name, value in shared.items() if value != getattr(Training, name)},
     }
-    run = _load_or_run(file, {name: value for name, value in options.items() if value is not None})
+    run = _load_or_run(file, other, {k: value for k, value in options.items() if value is not None})
     comparison = earlier and compare_benchmarks(earlier, run, tolerance=tolerance)
     result = comparison or run
     try:
@@ -71,21 +86,24 @@ def bench(
     finally:  # a closed pipe must not lose the run
         for path in sorted(out or [], key=lambda path: path.suffix != ".json"):
             report.save(result, path)
-    raise Exit(_exit_status(run, comparison))
+    raise Exit(exit_status(run, comparison))
 
 
-def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
+def _load_or_run(file: str | None, other: str | None, options: dict[str, Any]) -> Any:
     import signal
     import sys
     from contextlib import redirect_stdout
 
     from ..bench.harness import benchmark
     from ..bench.results import load_benchmark
+    from ..core.objective import Objective
     from ..core.support.errors import InputError
+    from ..core.support.usercode import load_object, names_python
     from ..report.bench.terminal import progress_with_time_left
+    from .parity import find_sides
     from .train import chosen_model
 
-    if file and file.lower().endswith(".json"):
+    if file and not other and file.lower().endswith(".json"):
         if options:
             raise InputError(f"{file} is a finished run, so --{next(iter(options))} has no effect.")
         return load_benchmark(file)
@@ -93,16 +111,28 @@ def _load_or_run(file: str | None, options: dict[str, Any]) -> Any:
     with redirect_stdout(sys.stderr), progress_with_time_left() as progress:
         if settings := {name: options.pop(name) for name in _MODEL_FLAGS if name in options}:
             options["model"] = chosen_model(Training(model=options.get("model"), **settings))
-        return benchmark(file, progress=progress, **options)
+        given: list[Any] = [file]
+        if file and other:
+            calling = {name: options.pop(name, None) for name in ("inputs", "loss", "names")}
+            given, found = find_sides(file, other, **calling)
+            options |= found
+        elif file and names_python(file):
+            if not isinstance(objective := load_object(file), Objective):
+                raise InputError(
+                    f"{file} is not a trigrad.Objective. Wrap a function as Objective(function, "
+                    "start), give a model with --model, or give a second side."
+                )
+            given = [objective]
+        return benchmark(*given, progress=progress, **options)
 
 
-def _exit_status(run: Any, comparison: Any) -> int:
+def exit_status(run: Any, comparison: Any = None) -> int:
     statuses = {cell.status for cell in run.cells}
     if "wrong" in statuses or (comparison and comparison.regressions):
         return FAILED
     if run.interrupted:
         return INTERRUPTED
-    is_complete = statuses - {"skipped"} == {"ok"} and (not comparison or comparison.changes)
+    is_complete = statuses - {"skipped"} == {"ok"} and (not comparison or comparison.is_conclusive)
     return FINE if is_complete else INCONCLUSIVE
 
 

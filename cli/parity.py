@@ -26,6 +26,9 @@ def parity(
     names: Annotated[
         str | None, Option(metavar="NAME", help="A dict from A's parameter names to B's.")
     ] = None,
+    time: Annotated[
+        bool, Option("--time", help="If they agree, time both. `trigrad bench A B` has options.")
+    ] = False,
     json: Annotated[
         bool, Option("--json", help="Print the result as JSON, and nothing else.")
     ] = False,
@@ -41,19 +44,40 @@ def parity(
     from ..report.parity import render
     from ..report.terminal import console
     from ..verify.parity import parity as compare
+    from .bench import exit_status
 
     with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
-        find = _finder(a, b)
-        sides = find(a), find(b)
-        options = {"inputs": inputs, "optimizers": optimizers, "loss": loss, "names": names}
-        given = {key: [*map(find, text.split(","))] for key, text in options.items() if text}
-        chosen: Any = {key: x[0] if len(x) == 1 else tuple(x) for key, x in given.items()}
-        result = compare(*sides, steps=steps, **chosen)
+        sides, found = find_sides(
+            a, b, inputs=inputs, optimizers=optimizers, loss=loss, names=names
+        )
+        result, run = compare(*sides, steps=steps, **found), None
+        if time and result.agree:
+            run = _timed(sides, found)
     if json:
-        print(to_json(result.to_dict()))
+        print(to_json(result.to_dict() | ({"benchmark": run.to_dict()} if run else {})))
     else:
         console().print(render(result), soft_wrap=True)
-    raise Exit(STATUS[result.verdict])
+        if run:
+            console().print()
+            console().print(str(run), soft_wrap=True)
+    raise Exit(exit_status(run) if run else STATUS[result.verdict])
+
+
+def _timed(sides: list[Any], found: dict[str, Any]) -> Any:
+    from ..bench.harness import benchmark
+    from ..report.bench.terminal import progress_with_time_left
+
+    calling = {name: value for name, value in found.items() if name != "optimizers"}
+    with progress_with_time_left() as progress:
+        return benchmark(*sides, progress=progress, **calling)
+
+
+def find_sides(a: str, b: str, **options: str | None) -> tuple[list[Any], dict[str, Any]]:
+    """Return the sides, and what each option names in their files: one thing, or a tuple."""
+    find = _finder(a, b)
+    sides = [find(a), find(b)]
+    given = {key: [*map(find, text.split(","))] for key, text in options.items() if text}
+    return sides, {key: x[0] if len(x) == 1 else tuple(x) for key, x in given.items()}
 
 
 def _finder(*references: str) -> Callable[[str], Any]:

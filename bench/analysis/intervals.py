@@ -1,59 +1,108 @@
-"""Medians and their intervals, by a two-level bootstrap.
+"""Medians and their intervals, by Student's t.
 
-Where a process's arrays and threads land affects all of its samples alike. So each resample draws
-processes first, and then samples from within them.
+Where a process's arrays and threads land affects all of its samples alike. So a process counts as
+one observation, the logarithm of its median, and a single process gives no interval at all.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
+from math import exp, inf, isfinite, log, pi, sqrt, tan
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
 
-RESAMPLES = 2000
-
 ByProcess = Sequence[Sequence[float]]
+
+MOST_LENT = 4  # with more, a few noisy cells among quiet ones raise false alarms
 
 
 class Estimate(NamedTuple):
+    """A positive quantity. Where nothing bounds it, the interval runs from 0 to infinity."""
+
     value: float
-    low: float
-    high: float
+    low: float = 0.0
+    high: float = inf
+
+    @property
+    def is_bounded(self) -> bool:
+        return isfinite(self.high)
 
     @property
     def spread(self) -> float:
         """How far the interval reaches, relative to the value."""
         return max(self.high - self.value, self.value - self.low) / self.value
 
+    def reciprocal(self) -> "Estimate":
+        return Estimate(1 / self.value, 1 / self.high, 1 / self.low if self.low else inf)
+
 
 def median_of(samples: ByProcess) -> Estimate:
-    """Return the median, with its 95% interval."""
-    return _estimate(_median(samples), _resampled(_frozen(samples), 0), 0.95)
+    """Return the median of all the samples, with its 95% interval."""
+    logs = _log_medians(samples)
+    if len(logs) < 2:
+        return Estimate(_median(samples))
+    margin = critical_t(0.95, len(logs) - 1) * sqrt(_variance(logs) / len(logs))
+    return _estimate(_median(samples), fmean(logs), margin)
 
 
-def ratio_of(top: ByProcess, bottom: ByProcess, confidence: float = 0.95) -> Estimate:
-    """Return the ratio of two medians, with its interval."""
-    ratios = _resampled(_frozen(top), 0) / _resampled(_frozen(bottom), 1)
-    return _estimate(_median(top) / _median(bottom), ratios, confidence)
+def ratio_of(top: ByProcess, bottom: ByProcess) -> Estimate:
+    """Return the ratio of two medians, with Welch's 95% interval: each may vary in its own way."""
+    value, a, b = _median(top) / _median(bottom), _log_medians(top), _log_medians(bottom)
+    if min(len(a), len(b)) < 2:
+        return Estimate(value)
+    u, v = _variance(a) / len(a), _variance(b) / len(b)
+    freedom = (u + v) ** 2 / (u**2 / (len(a) - 1) + v**2 / (len(b) - 1)) if u + v else 1
+    return _estimate(value, fmean(a) - fmean(b), critical_t(0.95, round(freedom)) * sqrt(u + v))
 
 
-def _estimate(value: float, resampled: np.ndarray, confidence: float) -> Estimate:
-    low, high = np.quantile(resampled, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
-    return Estimate(value, min(low, value), max(high, value))
+def ratios_of(pairs: Sequence[tuple[ByProcess, ByProcess]], confidence: float) -> list[Estimate]:
+    """Return the ratio of each pair, where a pair is one cell in two runs, and the cells are alike.
+
+    A cell's few processes can agree by chance, so it is given at least the cells' mean variance.
+    In return, the others lend it a few degrees of freedom.
+    """
+    logs = [(_log_medians(top), _log_medians(bottom)) for top, bottom in pairs]
+    variances = {
+        number: fmean([_variance(a), _variance(b)], [len(a) - 1, len(b) - 1])
+        for number, (a, b) in enumerate(logs)
+        if min(len(a), len(b)) > 1
+    }
+    ratios = [Estimate(_median(top) / _median(bottom)) for top, bottom in pairs]
+    typical = fmean(variances.values() or [0])
+    for number, own in variances.items():
+        a, b = logs[number]
+        error = sqrt(max(own, typical) * (1 / len(a) + 1 / len(b)))
+        freedom = len(a) + len(b) - 2 + min(len(variances) - 1, MOST_LENT)
+        margin = critical_t(confidence, freedom) * error
+        ratios[number] = _estimate(ratios[number].value, fmean(a) - fmean(b), margin)
+    return ratios
+
+
+@cache
+def critical_t(confidence: float, freedom: int) -> float:
+    """Return the t that |T| stays below with this probability.
+
+    With T = √ν · tan φ, the density of φ is proportional to cos φ to the power ν − 1.
+    """
+    angles = np.linspace(0, pi / 2, 20_001)
+    area = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return sqrt(freedom) * tan(np.interp(confidence, area / area[-1], angles[1:]))
+
+
+def _estimate(value: float, centre: float, margin: float) -> Estimate:
+    margin = min(margin, 100)  # or `exp` could overflow
+    return Estimate(value, min(exp(centre - margin), value), max(exp(centre + margin), value))
 
 
 def _median(samples: ByProcess) -> float:
-    return float(np.median(np.concatenate(samples)))
+    return float(median(sample for taken in samples for sample in taken))
 
 
-def _frozen(samples: ByProcess) -> ByProcess:
-    return tuple(map(tuple, samples))
+def _log_medians(samples: ByProcess) -> list[float]:
+    return [log(median(taken)) for taken in samples]
 
 
-@lru_cache(maxsize=1024)
-def _resampled(samples: ByProcess, seed: int) -> np.ndarray:
-    rng, counts = np.random.default_rng(seed), np.array([len(taken) for taken in samples])
-    processes = rng.integers(len(counts), size=(RESAMPLES, len(counts), 1))
-    within = rng.integers(counts[processes], size=(RESAMPLES, len(counts), counts.max()))
-    starts = np.cumsum(counts) - counts
-    return np.median(np.concatenate(samples)[starts[processes] + within], axis=(1, 2))
+def _variance(values: list[float]) -> float:
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)

@@ -1,16 +1,14 @@
 """Compare a benchmark with an earlier one."""
 
 from dataclasses import dataclass
-from math import exp, log, sqrt
 from numbers import Real
 from pathlib import Path
-from statistics import NormalDist, mean, median, variance
 from typing import Any, Literal
 
 from ...core.support.display import Displayable
 from ...core.support.errors import InputError
 from ..results import Benchmark, Cell, Workload, load_benchmark
-from .intervals import Estimate, ratio_of
+from .intervals import Estimate, ratios_of
 
 ChangeVerdict = Literal["slower", "faster", "unchanged", "too noisy to tell", "broken"]
 
@@ -21,13 +19,14 @@ TOLERANCE = 0.25
 @dataclass(frozen=True)
 class Change:
     workload: Workload
+    operation: str
     label: str
     verdict: ChangeVerdict
     time_ratio: Estimate | None  # of a step, now over then
 
     def to_dict(self) -> dict[str, Any]:
         ratio = self.time_ratio and self.time_ratio._asdict()
-        return vars(self) | {"workload": self.workload._asdict(), "time_ratio": ratio}
+        return vars(self) | {"workload": self.workload.to_dict(), "time_ratio": ratio}
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +40,11 @@ class BenchmarkComparison(Displayable):
     @property
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.verdict in ("slower", "broken")]
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether any cell could be judged, which takes two processes in each run."""
+        return any(not c.time_ratio or c.time_ratio.is_bounded for c in self.changes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the newer run, which can be read back, with the comparison beside it."""
@@ -66,14 +70,11 @@ def compare_benchmarks(
     """
     check_tolerance(tolerance)
     old, new = (r if isinstance(r, Benchmark) else load_benchmark(r) for r in (baseline, run))
-    before = {(cell.workload, cell.label): cell for cell in old.cells}
-    pairs = [(before[key], c) for c in new.cells if (key := (c.workload, c.label)) in before]
+    before = {(cell.case, cell.label): cell for cell in old.cells}
+    pairs = [(before[key], c) for c in new.cells if (key := (c.case, c.label)) in before]
     comparable = [(a, b) for a, b in pairs if a.measurement and b.status != "skipped"]
-    confidence = 1 - FALSE_ALARMS / max(len(comparable), 1)
-    deviations = {
-        kind: _process_deviation([*old.cells, *new.cells], parallel=kind) for kind in (False, True)
-    }
-    changes = [_change(a, b, tolerance, confidence, deviations) for a, b in comparable]
+    ratios = _time_ratios(comparable)
+    changes = [_change(cell, ratios.get(i), tolerance) for i, (_, cell) in enumerate(comparable)]
     notes = _differences(old, new)
     if left_out := len(old.cells) + len(new.cells) - len(pairs) - len(changes):
         notes.append(f"Not compared, for want of a speed in one of the runs: {left_out} cell(s).")
@@ -85,33 +86,26 @@ def check_tolerance(tolerance: object) -> None:
         raise InputError(f"tolerance must be 0 or more, such as 0.1 for 10%, not {tolerance!r}.")
 
 
-def _change(
-    old: Cell, new: Cell, tolerance: float, confidence: float, deviations: dict[bool, float]
-) -> Change:
-    then, now = old.measurement, new.measurement
-    if not (then and now):
-        return Change(new.workload, new.label, "broken", None)
-    value, low, high = ratio_of(now.samples, then.samples, confidence)
-    # Two processes can agree by chance, so allow at least the deviation seen in similar cells.
-    deviation = max(deviations[then.is_parallel], deviations[now.is_parallel])
-    error = deviation * sqrt(1 / len(then.samples) + 1 / len(now.samples))
-    margin = exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
-    ratio = Estimate(value, min(low, value / margin), max(high, value * margin))
-    if max(value, 1 / value) <= 1 + tolerance:
+def _time_ratios(pairs: list[tuple[Cell, Cell]]) -> dict[int, Estimate]:
+    """Threads that wait for each other vary far more than one thread, so they form two groups."""
+    groups: dict[bool, dict[int, Any]] = {False: {}, True: {}}
+    for number, (old, new) in enumerate(pairs):
+        if (then := old.measurement) and (now := new.measurement):
+            groups[then.is_parallel or now.is_parallel][number] = now.samples, then.samples
+    confidence, ratios = 1 - FALSE_ALARMS / max(len(pairs), 1), {}
+    for group in groups.values():
+        ratios |= zip(group, ratios_of([*group.values()], confidence), strict=True)
+    return ratios
+
+
+def _change(cell: Cell, ratio: Estimate | None, tolerance: float) -> Change:
+    if ratio is None:
+        verdict = "broken"
+    elif ratio.is_bounded and max(ratio.value, 1 / ratio.value) <= 1 + tolerance:
         verdict = "unchanged"
     else:
         verdict = "slower" if ratio.low > 1 else "faster" if ratio.high < 1 else "too noisy to tell"
-    return Change(new.workload, new.label, verdict, ratio)
-
-
-def _process_deviation(cells: list[Cell], *, parallel: bool) -> float:
-    """Return how much a cell's processes differ, as a standard deviation of log times.
-
-    Threads that wait for each other vary far more than one thread, so the two are pooled apart.
-    """
-    alike = [m for cell in cells if (m := cell.measurement) and m.is_parallel == parallel]
-    logs = [[log(median(taken)) for taken in m.samples] for m in alike if len(m.samples) > 1]
-    return sqrt(mean(map(variance, logs))) if logs else 0.0
+    return Change(cell.workload, cell.operation, cell.label, verdict, ratio)
 
 
 def _differences(old: Benchmark, new: Benchmark) -> list[str]:
@@ -126,6 +120,6 @@ def _differences(old: Benchmark, new: Benchmark) -> list[str]:
     for backend in kernels:
         if was.get(backend, kernels[backend]) != kernels[backend]:
             notes.append(f"{backend}'s kernels went from {was[backend]} to {kernels[backend]}.")
-    if old.data != new.data:
-        notes.append(f"The data was {old.data}, and is now {new.data}.")
+    if old.data_name != new.data_name:
+        notes.append(f"The data was {old.data_name}, and is now {new.data_name}.")
     return notes

@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -41,7 +42,7 @@ class Unavailable(CellFailure):
 class CellProcess:
     """A fresh interpreter. Unlike multiprocessing, it never runs the caller's script again."""
 
-    def __init__(self, threads: int, scratch: Path, import_from: list[str]) -> None:
+    def __init__(self, threads: int, scratch: Path, import_from: Sequence[str]) -> None:
         environment = os.environ | dict.fromkeys(THREAD_LIMITS, str(threads))
         environment |= {
             "PYTHONPATH": os.pathsep.join([*map(str, sys.path), *import_from]),
@@ -52,7 +53,7 @@ class CellProcess:
         }
         self._log = TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", worker.__name__, str(threads)],
+            [sys.executable, "-P", "-m", worker.__name__, str(threads), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -62,6 +63,10 @@ class CellProcess:
         self._replies: SimpleQueue[tuple[Any, Any]] = SimpleQueue()
         self._reader = Thread(target=self._read, daemon=True)
         self._reader.start()
+
+    def ask(self, timeout: float, method: str, *arguments: object) -> Any:
+        self.send(method, *arguments)
+        return self.receive(timeout)
 
     def send(self, method: str, *arguments: object) -> None:
         assert self._child.stdin
@@ -105,8 +110,9 @@ class CellProcess:
 
     def _read(self) -> None:
         assert self._child.stdout
-        with self._child.stdout as pipe:
-            worker.forward(pipe, self._replies)
+        with self._child.stdout as pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                self._replies.put(pickle.load(pipe))
 
     def _cause_of_death(self) -> str:
         code = self._child.returncode

@@ -7,22 +7,14 @@ import os
 import pickle
 import sys
 from contextlib import suppress
-from queue import SimpleQueue
 from threading import Thread
-from time import perf_counter
-from typing import IO, Any, NoReturn
+from time import perf_counter, sleep
+from typing import NoReturn
 
 import psutil
 
 from ...core.support.errors import MissingFramework, TrigradError
 from ...core.support.usercode import blame
-
-
-def forward(pipe: IO[bytes], messages: SimpleQueue[Any]) -> None:
-    """Put each message from the pipe on the queue, until its other end closes."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            messages.put(pickle.load(pipe))
 
 
 def kill_descendants(process: psutil.Process) -> None:
@@ -33,26 +25,36 @@ def kill_descendants(process: psutil.Process) -> None:
                 child.kill()
 
 
-def serve(threads: int) -> NoReturn:
-    me, requests = psutil.Process(), SimpleQueue()
+def serve(threads: int, harness: psutil.Process) -> NoReturn:
+    me = psutil.Process()
     if hasattr(me, "cpu_affinity"):  # the one limit that no library can ignore
         me.cpu_affinity(me.cpu_affinity()[:threads])
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a user's print goes to the log, not into the replies
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a user's code can read no request,
+    os.dup2(2, 1)  # and its print goes to the log, not into the replies
 
-    def listen() -> None:
-        forward(os.fdopen(os.dup(0), "rb"), requests)
-        kill_descendants(me)  # the harness is gone, perhaps killed: stop even a step that hangs
+    def leave() -> NoReturn:
+        kill_descendants(me)
         os._exit(0)
 
-    Thread(target=listen, daemon=True).start()
+    def watch() -> None:
+        """If the harness is killed, stop even a step that hangs.
+
+        This must not wait on the pipe: on Windows, that would hang the import of NumPy.
+        """
+        with suppress(psutil.Error):
+            while harness.is_running() and harness.status() != psutil.STATUS_ZOMBIE:
+                sleep(0.5)
+        leave()
+
+    Thread(target=watch, daemon=True).start()
     launched = perf_counter()
     from ...core.support.timing import wait_until_idle
     from .measure import CellRunner
 
     runner = CellRunner(launched)
-    while True:
-        method, arguments = requests.get()
+    while requests.peek(1):
+        method, arguments = pickle.load(requests)
         try:
             reply = "ok", getattr(runner, method)(*arguments)
         except Exception as error:
@@ -60,6 +62,7 @@ def serve(threads: int) -> NoReturn:
         wait_until_idle()
         pickle.dump(reply, replies)
         replies.flush()
+    leave()
 
 
 def _failure(error: Exception) -> tuple[str, str]:
@@ -72,4 +75,4 @@ def _failure(error: Exception) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    serve(int(sys.argv[1]), psutil.Process(int(sys.argv[2])))

@@ -2,12 +2,13 @@
 
 import io
 from dataclasses import asdict, fields
+from math import inf
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from ...bench.analysis.regression import BenchmarkComparison
-from ...bench.results import Benchmark, Measurement, Workload
+from ...bench.results import Benchmark, Measurement
 from ...core.support.files import check_output, write_atomically
 from ...core.support.jsonable import to_json
 from ..figures import image, svg
@@ -15,8 +16,8 @@ from ..page import render
 from ..spreadsheet import to_csv
 from ..summary import Summary
 from ..terminal import console
-from . import summary
-from .charts import cold_against_steady, headline, scaling, scaling_series
+from . import advice, code, summary
+from .charts import from_launch, headline, one_panel, panels
 from .markdown import markdown
 from .terminal import show_benchmark
 
@@ -42,16 +43,14 @@ def plot(result: Result) -> Figure:
 
 def html(result: Result) -> str:
     run, changes = _parts(result)
-    charts = [
-        svg(scaling(run, axis, sizes), f"Speed of {sizes[0].model} against {axis}")
-        for axis, sizes in scaling_series(run)
-    ]
+    charts = [svg(one_panel(run, draw), description) for description, draw in panels(run).items()]
     cold = {
-        workload: svg(cold_against_steady(run, workload), f"Time against steps for {workload}")
-        for workload, measured in run.measured().items()
-        if measured
+        case: svg(from_launch(run, case), f"Time from launch for {summary.heading(case)}")
+        for case, measured in run.measured().items()
+        if measured and (case.operation != "value" or run.subject == "sides")
     }
-    return render("bench.html", run=run, say=summary, changes=changes, charts=charts, cold=cold)
+    words = {"say": summary, "advice": advice, "code": code}
+    return render("bench.html", run=run, changes=changes, charts=charts, cold=cold, **words)
 
 
 def save(result: Result, path: str | Path) -> None:
@@ -78,13 +77,14 @@ def _csv(run: Benchmark) -> str:
     speeds = ["steps_per_second", "steps_per_second_low", "steps_per_second_high"]
     figures = [f.name for f in fields(Measurement) if f.name not in ("samples", "dtype")]
     names = ["backend", "mode", "status", "reason", *speeds, "rows_per_second", "noisy", *figures]
-    rows = []
+    identity, rows = ["model", "rows", "features", "dtype", "threads"], []
     for cell in run.cells:
         values = cell.to_dict()
         if m := cell.measurement:
             values |= asdict(m) | dict(zip(speeds, m.steps_per_second, strict=True))
-        rows.append([*cell.workload, *map(values.get, names)])
-    return to_csv([*Workload._fields, *names], rows)
+        known = (None if value == inf else value for value in map(values.get, names))
+        rows.append([*cell.workload[: len(identity)], *known, cell.operation, cell.workload.size])
+    return to_csv([*identity, *names, "operation", "size"], rows)
 
 
 def _parts(result: Result) -> tuple[Benchmark, Summary]:

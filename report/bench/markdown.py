@@ -7,17 +7,26 @@ from itertools import groupby
 from ...bench.results import Benchmark
 from ..summary import Grid, Line, Summary
 from ..terminal import plain
-from .summary import LEGEND, conditions, details, fastest, findings, speeds
+from .advice import jacobian_modes, what_to_use
+from .code import listings, meaning
+from .summary import conditions, details, findings, heading, legend, overview, subject
 
 START, END = "<!-- trigrad bench: start -->", "<!-- trigrad bench: end -->"
 
 
 def markdown(run: Benchmark, changes: Summary, existing: str = "") -> str:
     """Return the report. If `existing` has the two markers, replace only what is between them."""
-    blocks = _blocks([*conditions(run), *changes, fastest(run), *findings(run), speeds(run)])
-    blocks += ["<details>\n<summary>Every cell</summary>", _escaped(LEGEND)]
-    for workload, cells in run.by_workload().items():
-        blocks += [f"**{_escaped(str(workload))}**", *_blocks(details(cells))]
+    choices = what_to_use(run)
+    opening = " for ".join(filter(None, ["What to use", subject(run)]))
+    blocks = [f"**{_escaped(opening)}**", *_blocks([*jacobian_modes(run), choices])]
+    blocks = blocks if choices.rows else []
+    blocks += _blocks([*changes, *findings(run), *conditions(run), overview(run)])
+    blocks += [_escaped(meaning(run)), "<details>\n<summary>The code that was timed</summary>"]
+    for title, file, code in listings(run):
+        blocks += [f"**{title}**, from `{file}`", f"```py\n{code}\n```"]
+    blocks += ["</details>", "<details>\n<summary>Every cell</summary>", _escaped(legend(run))]
+    for case, cells in run.by_case().items():
+        blocks += [f"**{_escaped(heading(case))}**", *_blocks(details(case, cells))]
     report = "\n\n".join([START, *blocks, "</details>", END])
     # A marker counts only on a line of its own, so that a page can also mention it.
     place = re.search(rf"(?ms)^{START}\s*?$.*?^{END}", existing)

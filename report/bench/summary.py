@@ -2,17 +2,42 @@
 
 from collections import Counter
 
-from ...bench.analysis.conclusions import HAND_DERIVED, MODE_GROUPS, crossovers, paybacks, rank
+from ...bench.analysis.conclusions import crossovers
 from ...bench.analysis.regression import BenchmarkComparison, Change
-from ...bench.results import NOISY, Benchmark, Cell, Measurement, Workload
-from ..summary import Grid, Line, Summary, amount, count
+from ...bench.results import NOISY, Benchmark, Case, Cell, Measurement
+from ...tables.table import count
+from ..summary import Grid, Line, Summary, amount
+from .advice import crossover, duration, of_one_case, shared_settings, times, title
 
-LEGEND = (
-    f"± is the reach of the median's 95% interval, and ? marks one over {NOISY:.0%}. Import, "
-    "set-up and compile are in seconds. MB is the process's peak memory, cores is CPU time over "
-    "wall time, and ∇J/J is the gradient's cost over the loss's."
-)
-_COLUMNS = ["steps/s", "±", "rows/s", "import", "set-up", "compile", "MB", "cores", "∇J/J"]
+HAND_DERIVED = "NumPy's speed has a price: its derivative must be worked out by hand."
+
+
+def legend(run: Benchmark) -> str:
+    units = {cell.case.unit for cell in run.cells}
+    text = (
+        f"± is the reach of the median's 95% interval, and ? marks one over {NOISY:.0%}. Import, "
+        "set-up and compile are in seconds. MB is the process's peak memory, and cores is CPU "
+        "time over wall time."
+    )
+    if "step" in units:
+        text += " ∇J/J is the gradient's cost over the loss's."
+    if "call" in units:
+        text += (
+            " ×value is the time over that of the value in the same mode. +MB is the memory above "
+            "the imports and the inputs, a compiler's included."
+        )
+    return text
+
+
+def subject(run: Benchmark) -> str:
+    """Name the one function that a run timed, or return nothing for a grid."""
+    if run.subject in ("function", "sides") and run.cells:
+        return f"{run.cells[0].workload.model}, {run.cells[0].workload.size}"
+    return ""
+
+
+def heading(case: Case) -> str:
+    return str(case.workload) + f": {case.operation}" * (not case.workload.rows)
 
 
 def conditions(run: Benchmark) -> list[Line]:
@@ -21,53 +46,55 @@ def conditions(run: Benchmark) -> list[Line]:
         Line("Machine", str(run.machine)),
         Line("Software", versions),
         Line("Kernels", "; ".join(map(": ".join, run.kernels().items())) or "unknown"),
-        Line("Data", "; ".join(filter(None, [run.data, shared_settings(run)]))),
+        Line("Data", "; ".join(filter(None, [run.data_name, shared_settings(run)]))),
         Line("Run", f"{run.started}: {count(len(run.cells), 'cell')} in {run.seconds:.0f} s"),
     ]
 
 
-def details(cells: list[Cell]) -> Summary:
-    """Return one workload's figures, its failures and its conclusions."""
+def details(case: Case, cells: list[Cell]) -> Summary:
+    """Return one case's figures, its failures and its conclusions."""
     measured = {cell.label: cell.measurement for cell in cells if cell.measurement}
-    rows = [[label, *_figures(m, cells[0].workload)] for label, m in measured.items()]
-    summary: Summary = [Grid(["backend", *_COLUMNS], rows)] if rows else []
+    rows = [{"backend": label} | _figures(m, case) for label, m in measured.items()]
+    summary: Summary = [Grid([*rows[0]], [[*row.values()] for row in rows])] if rows else []
     for cell in cells:
         if not cell.measurement:
             tone = "warning" if cell.status == "skipped" else "bad"
             summary.append(Line("No speed", f"{cell.label}, {cell.status}. {cell.reason}", tone))
-    for modes in MODE_GROUPS:
-        if ranking := rank(measured, modes):
-            summary.append(Line(modes.title(), str(ranking)))
-    for number, payback in enumerate(paybacks(measured)):
-        summary.append(Line("" if number else "Compile", str(payback)))
-    return summary
+    return summary + of_one_case(measured, case.unit)
 
 
-def fastest(run: Benchmark) -> Grid:
-    rows = [
-        [title(workload, run), *(str(rank(measured, modes) or "–") for modes in MODE_GROUPS)]
-        for workload, measured in run.measured().items()
-    ]
-    return Grid(["workload", "fastest plain loop", "fastest tuned loop"], rows)
+def overview(run: Benchmark) -> Grid:
+    """Return a row per case and a column per candidate, in the unit of the charts."""
 
+    def shown(cell: Cell) -> str:
+        if not (m := cell.measurement):
+            return cell.status
+        if rows := cell.workload.rows:
+            return "? " * m.is_noisy + amount(rows * m.steps_per_second.value)
+        multiple = m.value_multiple if cell.operation != "value" else None
+        return _time(m) + (f" ({times(multiple)})" if multiple else "")
 
-def speeds(run: Benchmark) -> Grid:
-    """Return steps per second, with a row per workload and a column per candidate."""
     labels, rows = list(dict.fromkeys(cell.label for cell in run.cells)), []
-    for workload, cells in run.by_workload().items():
-        shown = {c.label: _speed(c.measurement) if c.measurement else c.status for c in cells}
-        rows.append([title(workload, run), *(shown.get(label, "–") for label in labels)])
-    return Grid(["workload", *labels], rows, "Steady steps per second; ? marks a noisy cell.")
+    for case, cells in run.by_case().items():
+        texts = {cell.label: shown(cell) for cell in cells}
+        rows.append([title(case, run), *(texts.get(label, "–") for label in labels)])
+    unit = "Steady time, and in brackets its multiple of the value's"
+    unit = "Steady rows per second" if run.subject == "tables" else unit
+    return Grid(["workload", *labels], rows, f"{unit}; ? marks a noisy cell.")
 
 
 def findings(run: Benchmark) -> list[Line]:
     """Return what holds across workloads, and every reason for caution."""
-    lines = [Line("" if i else "Size", str(found)) for i, found in enumerate(crossovers(run))]
-    measured = [cell.measurement for cell in run.cells if cell.measurement]
-    if any(cell.backend == "numpy" and cell.measurement for cell in run.cells):
+    lines = [Line("" if i else "Size", crossover(x)) for i, x in enumerate(crossovers(run))]
+    timed = [cell for cell in run.cells if cell.measurement]
+    measured = [cell.measurement for cell in timed if cell.measurement]
+    if any(cell.backend == "numpy" and cell.operation != "value" for cell in timed):
         lines.append(Line("Note", HAND_DERIVED))
     lines += [Line("Note", note) for note in run.notes]
-    if noisy := sum(measurement.is_noisy for measurement in measured):
+    if any(not m.step_seconds.is_bounded for m in measured):
+        advice = "One process gives no interval, so no winner is named. Use more processes."
+        lines.append(Line("Noise", advice, "warning"))
+    elif noisy := sum(m.is_noisy for m in measured):
         advice = "Close other programs, or use more processes."
         lines.append(Line("Noise", f"{noisy} of {len(measured)} marked ?. {advice}", "warning"))
     if run.interrupted:
@@ -82,7 +109,11 @@ def findings(run: Benchmark) -> list[Line]:
 def changes(comparison: BenchmarkComparison) -> Summary:
     """List the cells that changed, and count the rest."""
     rows = [
-        [f"{title(c.workload, comparison.run)}, {c.label}", *_ratio(c), c.verdict]
+        [
+            f"{title(Case(c.workload, c.operation), comparison.run)}, {c.label}",
+            *_ratio(c),
+            c.verdict,
+        ]
         for c in comparison.changes
         if c.verdict != "unchanged"
     ]
@@ -92,43 +123,42 @@ def changes(comparison: BenchmarkComparison) -> Summary:
     return [*summary, _verdict(comparison)]
 
 
-def title(workload: Workload, run: Benchmark) -> str:
-    """Name a workload, leaving out the settings if the whole run shares them."""
-    return f"{workload.model}, {workload.size}" if shared_settings(run) else str(workload)
-
-
-def shared_settings(run: Benchmark) -> str | None:
-    settings = {cell.workload.settings for cell in run.cells}
-    return settings.pop() if len(settings) == 1 else None
-
-
 def _verdict(comparison: BenchmarkComparison) -> Line:
     compared = count(len(comparison.changes), "cell")
     if not comparison.changes:
         return Line("Change", "The runs share no timed cell. Give both the same options.", "bad")
     if comparison.regressions:
         return Line("Change", f"REGRESSION in {len(comparison.regressions)} of {compared}.", "bad")
-    limit = f"{comparison.tolerance:.0%}"
-    return Line("Change", f"No regression: none of {compared} is clearly {limit} slower.", "good")
+    if not comparison.is_conclusive:
+        return Line("Change", "No verdict: each run needs at least two processes.", "warning")
+    text = f"No regression: none of {compared} is clearly {comparison.tolerance:.0%} slower."
+    if unclear := sum(change.verdict == "too noisy to tell" for change in comparison.changes):
+        return Line("Change", f"{text} But {unclear} cannot be told from noise.", "warning")
+    return Line("Change", text, "good")
 
 
-def _figures(m: Measurement, workload: Workload) -> list[str]:
-    speed = m.steps_per_second
-    return [
-        _speed(m),
-        f"{speed.spread:.0%}",
-        amount(speed.value * workload.rows),
-        *(f"{taken:.2f}" for taken in (m.import_seconds, m.setup_seconds, m.compile_seconds)),
-        f"{m.peak_bytes / 1e6:,.0f}",
-        f"{m.cores:.2f}",
-        f"{m.gradient_cost:.1f}",
-    ]
+def _figures(m: Measurement, case: Case) -> dict[str, str]:
+    speed, rows = m.steps_per_second, case.workload.rows
+    reach = f"{speed.spread:.0%}" if speed.spread < 10 else "–"
+    start = {"import": m.import_seconds, "set-up": m.setup_seconds, "compile": m.compile_seconds}
+    costs = {name: f"{taken:.2f}" for name, taken in start.items()}
+    costs["MB"] = f"{m.peak_bytes / 1e6:,.0f}"
+    if case.unit == "call":
+        multiple = times(m.value_multiple) if m.value_multiple else "–"
+        costs |= {"+MB": f"{m.added_bytes / 1e6:,.0f}", "cores": f"{m.cores:.2f}"}
+        return {"time": _time(m), "±": reach, "×value": multiple} | costs
+    speeds = {"steps/s": "? " * m.is_noisy + amount(speed.value), "±": reach}
+    speeds |= {"rows/s": amount(speed.value * rows)} if rows else {}
+    cost = f"{m.gradient_cost:.1f}" if m.gradient_cost else "–"
+    return speeds | costs | {"cores": f"{m.cores:.2f}", "∇J/J": cost}
 
 
-def _speed(measurement: Measurement) -> str:
-    return "? " * measurement.is_noisy + amount(measurement.steps_per_second.value)
+def _time(measurement: Measurement) -> str:
+    return "? " * measurement.is_noisy + duration(measurement.step_seconds.value)
 
 
 def _ratio(change: Change) -> list[str]:
-    ratio = change.time_ratio
-    return [f"{ratio.value:.2f}×", f"{ratio.low:.2f} to {ratio.high:.2f}"] if ratio else ["–", "–"]
+    if not (ratio := change.time_ratio):
+        return ["–", "–"]
+    interval = f"{ratio.low:.2f} to {ratio.high:.2f}" if ratio.spread < 100 else "–"
+    return [f"{ratio.value:.2f}×", interval]

@@ -15,20 +15,35 @@ from ...fitting.descent.driver import Progress as OnProgress
 from ..fit import show
 from ..summary import Grid, Line, Summary
 from ..terminal import console, plain
-from .summary import LEGEND, conditions, details, findings
+from .advice import jacobian_modes, what_to_use
+from .code import meaning
+from .summary import conditions, details, findings, heading, legend, subject
 
 
 def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:
-    show([*conditions(run)], out)
-    for workload, cells in run.by_workload().items():
-        out.print(Text(f"\n{plain(str(workload))}", "bold"), soft_wrap=True)
-        for item in details(cells):
+    def show_heading(text: str) -> None:
+        out.print(Text(plain(text), "bold"), soft_wrap=True)
+
+    choices = what_to_use(run)
+    if choices.rows:
+        show_heading(" for ".join(filter(None, ["What to use", subject(run)])))
+        show([*jacobian_modes(run)], out)
+        for name, short, long in choices.rows:
+            show_heading(f"\n{name}")
+            show([Line("Short", short), Line("Long", long)], out)
+        out.print()
+        show([Line("Runs", choices.caption)], out)
+    modes = Line("Modes", f"{meaning(run)} With --out r.html or r.md, the report has their code.")
+    show([modes, *conditions(run)], out)
+    for case, cells in run.by_case().items():
+        show_heading(f"\n{heading(case)}")
+        for item in details(case, cells):
             if isinstance(item, Grid):
                 out.print(_narrow(item))
             else:
                 show([item], out)
     out.print()
-    show([Line("Key", LEGEND), *findings(run), *changes], out)
+    show([Line("Key", legend(run)), *findings(run), *changes], out)
 
 
 def _narrow(grid: Grid) -> Table:

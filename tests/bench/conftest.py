@@ -8,9 +8,11 @@ from trigrad.bench.results import Benchmark, Cell, Machine, Measurement, Workloa
 def made_up_cell():
     """Return a maker of cells, with a process for each of the step times given."""
 
-    def make(label, *step_seconds, rows=1000, startup=0.0, cores=1.0, model="Linear"):
+    def make(label, *step_seconds, rows=1000, startup=0.0, cores=1.0, model="Linear", imports=0.5):
         samples = [list(taken * np.linspace(0.99, 1.01, 5)) for taken in step_seconds]
-        measurement = Measurement(samples, 9, 0.5, 0.0, startup, 1e8, 1e6, cores, 2, "float64", "?")
+        measurement = Measurement(
+            samples, 9, imports, 0, startup, 1e8, 1e6, cores, 2, "float64", "?"
+        )
         workload = Workload(model, rows, 10, "float64", 2)
         return Cell(workload, *label.rsplit(" ", 1), "ok", "", measurement)
 

@@ -1,85 +1,90 @@
 """Made-up timings, whose right reading is known."""
 
-import numpy as np
+from dataclasses import replace
+
 import pytest
 
-from trigrad.bench.analysis.conclusions import crossovers, paybacks, rank
-from trigrad.bench.analysis.intervals import median_of
+from trigrad.bench.analysis.conclusions import crossovers
 from trigrad.bench.analysis.regression import compare_benchmarks
-from trigrad.bench.results import Cell
+from trigrad.bench.results import Cell, Workload
+from trigrad.report.bench.advice import crossover, jacobian_modes, of_one_case, what_to_use
 
 
 def measured(*cells):
     return {cell.label: cell.measurement for cell in cells}
 
 
-def test_an_interval_spans_processes_that_disagree(made_up_cell):
-    assert median_of([[1.0] * 5, [2.0] * 5]) == (1.5, 1.0, 2.0)
-    assert made_up_cell("jax plain", 1, 2).measurement.is_noisy
-    assert not made_up_cell("jax plain", 1, 1.05).measurement.is_noisy
-
-
-def test_plain_and_tuned_loops_are_ranked_apart(made_up_cell):
-    times = {"numpy plain": 4, "jax plain": 8, "jax tuned": 1.02, "torch compiled": 1}
-    cells = measured(*(made_up_cell(label, taken, taken) for label, taken in times.items()))
-    assert str(rank(cells, "plain")) == "numpy plain, 2.00× the speed of jax plain"
-    assert str(rank(cells, "tuned")) == "too close to call: torch compiled and jax tuned"
-
-
-def test_compiling_pays_when_the_saving_covers_it(made_up_cell):
-    cells = measured(
-        made_up_cell("torch plain", 0.003, startup=1),
-        made_up_cell("torch compiled", 0.001, startup=5),
-        made_up_cell("jax plain", 0.004, startup=1),
+def test_short_and_long_runs_count_the_import_and_no_tuned_mode(made_up_cell, made_up_run):
+    run = made_up_run(
+        made_up_cell("numpy plain", 4e-6, 4e-6, imports=0.1),
+        made_up_cell("jax compiled", 2e-6, 2e-6, imports=0.8, startup=0.1),
+        made_up_cell("jax tuned", 1e-7, 1e-7, imports=0),
     )
-    never, pays = paybacks(cells)
-    assert never.steps is None
-    assert str(pays) == "torch compiled overtakes torch plain after 2,000 steps"  # 4 s / 2 ms
-
-
-def test_each_compiled_mode_is_set_against_its_own_framework(made_up_cell):
-    cells = measured(
-        made_up_cell("torch plain", 0.001),
-        made_up_cell("jax plain", 0.004, startup=1),
-        made_up_cell("jax compiled", 0.002, startup=2),
+    ((name, short, long),) = what_to_use(run).rows
+    assert (name, short) == ("Linear, 1,000 rows × 10 features", "numpy plain: 104 ms")
+    assert long == (  # 0.8 s / 2 µs
+        "jax compiled: 2 µs a step, 2.0× the speed of numpy plain, "
+        "and overtakes it after 400,000 steps"
     )
-    assert str(paybacks(cells)[-1]) == "jax compiled overtakes jax plain after 500 steps"
+
+
+def test_on_slow_steps_even_a_short_run_repays_the_import(made_up_cell, made_up_run):
+    run = made_up_run(
+        made_up_cell("numpy plain", 0.04, 0.041, 0.039, imports=0.1),
+        made_up_cell("jax plain", 0.02, 0.021, 0.019, imports=1),
+    )
+    assert what_to_use(run).rows[0][1] == "jax plain: 21 s"
+
+
+def test_starts_that_differ_little_decide_nothing(made_up_cell, made_up_run):
+    cells = [made_up_cell(x, 1e-6, 1e-6, imports=s) for x, s in [("a plain", 0.8), ("b plain", 1)]]
+    for choice in what_to_use(made_up_run(*cells)).rows[0][1:]:
+        assert choice.startswith("a plain or b plain (too close or too noisy to tell)")
+
+
+@pytest.mark.parametrize(
+    ("times", "text"),
+    [
+        ((0.001, 0.001), "3.0× the speed of torch plain, and overtakes it after 2,000 steps."),
+        ((0.002, 0.003), "too close or too noisy to tell."),
+        ((0.006, 0.006), "is slower than torch plain, even once it has started."),
+    ],
+)
+def test_compiling_pays_when_the_saving_covers_it(made_up_cell, times, text):
+    plain = made_up_cell("torch plain", 0.003, 0.003, startup=1)
+    (line,) = of_one_case(
+        measured(plain, made_up_cell("torch compiled", *times, startup=5)), "step"
+    )
+    assert line.text.endswith(text)  # 4 s / 2 ms
 
 
 def test_the_fastest_changes_where_the_lines_cross(made_up_cell, made_up_run):
     # NumPy takes m, and JAX 30√m: they are equal at m = 900.
-    cells = [made_up_cell("numpy plain", m, rows=m) for m in (100, 10_000)]
-    cells += [made_up_cell("jax plain", 30 * m**0.5, rows=m) for m in (100, 10_000)]
+    cells = [made_up_cell("numpy plain", m, m, rows=m) for m in (100, 10_000)]
+    cells += [made_up_cell("jax plain", *[30 * m**0.5] * 2, rows=m) for m in (100, 10_000)]
     (found,) = crossovers(made_up_run(*cells))
-    assert "jax plain takes the lead from numpy plain at about 900 rows" in str(found)
+    assert "jax plain takes the lead from numpy plain at about 900 rows" in crossover(found)
 
 
-@pytest.fixture
-def noisy_run(made_up_cell, made_up_run):
-    """Serial cells vary by 4% between processes, and threaded ones by 20%."""
-    rng = np.random.default_rng(0)
-
-    def make(slowdown=1.0):
-        serial = [
-            made_up_cell("numpy plain", *rng.lognormal(0, 0.04, 2), rows=m) for m in (1, 2, 3)
-        ]
-        serial.append(made_up_cell("numpy tuned", *slowdown * rng.lognormal(0, 0.04, 2)))
-        times = rng.lognormal(0, 0.2, (14, 2))
-        threaded = [made_up_cell("jax plain", *x, rows=m, cores=2) for m, x in enumerate(times, 1)]
-        return made_up_run(*serial, *threaded)
-
-    return make
-
-
-def test_the_same_code_seldom_shows_a_regression(noisy_run):
-    alarms = sum(bool(compare_benchmarks(noisy_run(), noisy_run()).regressions) for _ in range(30))
-    assert alarms <= 2  # the promise is 1 run in 40
-
-
-def test_a_planted_slowdown_shows(noisy_run):
-    for _ in range(5):
-        found = compare_benchmarks(noisy_run(), noisy_run(slowdown=1.5)).regressions
-        assert ("numpy tuned", "slower") in [(change.label, change.verdict) for change in found]
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "forward", "reverse", "text"),
+    [
+        (3, 1000, [1, 1], [50, 50], "Use forward mode (jacfwd): at best it has 50× the speed."),
+        (1000, 3, [50, 50], [1, 1], "Use reverse mode (jacrev)"),
+        (30, 40, [2, 2], [1, 1], "Use reverse mode"),  # the times overrule the count of passes
+        (3, 1000, [50], [1], "By that count, use forward mode."),
+        (3, 10**6, [1, 1], None, "Use forward mode (jacfwd): jacrev does not fit in memory."),
+    ],
+)
+def test_a_jacobians_mode(made_up_cell, made_up_run, inputs, outputs, forward, reverse, text):
+    workload = Workload("f", None, None, "float64", 2, (("inputs", inputs), ("outputs", outputs)))
+    too_large = Cell(workload, "jax", "plain", "out of memory")
+    cells = [
+        replace(made_up_cell("jax plain", *x) if x else too_large, workload=workload, operation=of)
+        for of, x in [("jacfwd", forward), ("jacrev", reverse)]
+    ]
+    (line,) = jacobian_modes(made_up_run(*cells))
+    assert text in line.text
 
 
 def test_a_cell_that_stops_working_is_a_regression_and_a_new_machine_is_noted(

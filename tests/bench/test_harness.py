@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 import trigrad
-from trigrad.backends.registry import MODES
-from trigrad.bench.cells import scheduler
-from trigrad.bench.grid import QUICK, candidates, workload_specs
-from trigrad.bench.harness import benchmark
+from trigrad.bench.cells import process, scheduler
+from trigrad.bench.grid import Choices, table_grid
+from trigrad.bench.harness import PROCESSES, benchmark
 from trigrad.bench.results import load_benchmark
 from trigrad.core.support.timing import TimeSample
+from trigrad.core.support.usercode import load_object
 
 PLANTED = Path(__file__).with_name("fixtures") / "planted.py"
 TINY = {"model": "linear", "rows": 50, "features": 3, "threads": 1, "processes": 1}
@@ -37,7 +37,7 @@ def planted():
     [
         ("Wrong", "wrong", "Wrong's gradient"),
         ("Lazy", "wrong", "single steps"),
-        ("Single", "wrong", "returned θ in float32"),
+        ("Single", "wrong", "returned float32"),
         ("Raising", "crashed", "RuntimeError: no such kernel"),
         ("Dying", "crashed", "exit status 7. last words"),
         ("Greedy", "out of memory", "Unable to allocate"),
@@ -62,15 +62,41 @@ def test_each_framework_keeps_to_one_thread_and_the_dtype():
     assert run.cells[2].measurement.kernels.startswith("XLA")
 
 
-def test_modes_come_from_the_registry_and_only_torch_needs_preparing(monkeypatch):
-    monkeypatch.setitem(MODES, "jax", ("plain", "tuned", "compiled"))
-    measured = []
-    monkeypatch.setattr(
-        scheduler.Scheduler, "measure", lambda _, spec, cells: measured.extend(cells)
+@pytest.mark.parametrize(
+    ("options", "order"),
+    [
+        ({"mode": "compiled"}, [("torch", 3), ("torch", 50), ("jax", 50)]),
+        ({"quick": True}, [("jax", 50)]),
+    ],
+)
+def test_torch_compile_is_prepared_first_and_quick_omits_it(monkeypatch, options, order):
+    seen = []
+
+    def measure(_, spec):
+        compiled = (cell.candidate for cell in spec.cells if cell.candidate.mode == "compiled")
+        seen.extend((candidate.name, spec.workload.rows) for candidate in compiled)
+
+    monkeypatch.setattr(scheduler.Scheduler, "measure", measure)
+    benchmark(backends="torch,jax", **options, **TINY)
+    assert seen == order
+
+
+def test_no_thread_of_a_worker_waits_on_its_input_during_imports(tmp_path):
+    """On Windows that hangs NumPy's import. Here it shows as a thread inside `pickle.load`."""
+    (tmp_path / "mine.py").write_text(
+        "import linecache, sys, numpy as np, trigrad\n"
+        "def f(x):\n"
+        "    if 'worker' in sys.argv[0]:\n"
+        "        for frame in sys._current_frames().values():\n"
+        "            line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)\n"
+        "            assert 'pickle.' + 'load' not in line\n"
+        "        assert sys.stdin.read() == ''\n"
+        "    return np.sum(x)\n"
+        "objective = trigrad.Objective(f, [1.0])\n"
     )
-    benchmark(backends="torch,jax", mode="compiled", **TINY)
-    order = [(cell.candidate.name, cell.workload.rows) for cell in measured]
-    assert order == [("torch", 3), ("torch", 50), ("jax", 50)]
+    objective = load_object(f"{tmp_path / 'mine.py'}:objective")
+    (cell,) = benchmark(objective, of="value", backends="numpy", processes=1).cells
+    assert (cell.status, cell.reason) == ("ok", "")
 
 
 def assert_all_end(pids):
@@ -129,7 +155,7 @@ def test_a_script_with_no_main_guard_times_its_own_model_on_its_own_file(tmp_pat
     assert done.stdout.split() == [b"once"], done.stderr
     (cell,) = json.loads((tmp_path / "r.json").read_text())["cells"]
     assert list(cell["workload"].values())[:3] == ["Mine", 30, 2]
-    assert [len(taken) for taken in cell["measurement"]["samples"]] == [5, 5]
+    assert [len(taken) for taken in cell["measurement"]["samples"]] == [5] * PROCESSES
 
 
 def test_a_missing_framework_is_skipped_with_advice(tmp_path, monkeypatch):
@@ -149,7 +175,7 @@ def test_a_workload_too_large_for_memory_is_refused_before_it_is_made():
 def test_candidates_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, room, turns):
     asked, names = [], iter("ab")
 
-    class Recording:
+    class Recording(process.CellProcess):
         def __init__(self, *_):
             self.name = next(names)
 
@@ -158,19 +184,15 @@ def test_candidates_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
             asked.append(self.name * (method in ("start", "sample")))
 
         def receive(self, _):
-            return {"sample": TimeSample(1.0, 1.0)}.get(self.method)
+            return {"sample": TimeSample(1.0, 1.0), "answer": ("float64", None)}.get(self.method)
 
         def stop(self):
             pass
 
     monkeypatch.setattr(scheduler, "CellProcess", Recording)
-    monkeypatch.setattr(scheduler, "_cells_that_fit", lambda _: room)
-    (spec,) = workload_specs(QUICK, rows=10)
-    cells = [
-        scheduler.PendingCell(spec.workload, candidate)
-        for candidate in candidates("numpy", None, QUICK)
-    ]
-    scheduler.Scheduler(tmp_path, 1).measure(spec, cells)
+    monkeypatch.setattr(scheduler, "cells_that_fit", lambda *_: room)
+    (spec,) = table_grid(Choices("numpy"), model="linear", rows=10).specs
+    scheduler.Scheduler(tmp_path, 1).measure(spec)
     assert "".join(asked) == turns
 
 
@@ -187,6 +209,12 @@ def test_candidates_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
         ({"timeout": 0}, "timeout must be"),
         ({"target": "price"}, "describes your own data"),
         ({"X": np.eye(5), "y": np.arange(5.0), "rows": 6}, "Ask for fewer"),
+        ({"of": "hvp"}, "of does not apply to a model on a table"),
+        ({"X": np.sum}, "needs a start"),
+        ({"workload": "gmn"}, "Did you mean 'gmm'"),
+        ({"workload": "gmm", "rows": 5}, "rows does not apply to a standard workload"),
+        ({"workload": "gmm", "dtype": "float32"}, "defined in float64"),
+        ({"workload": "gmm", "mode": "tuned"}, "Only a step has a tuned mode"),
         ({"model": [trigrad.Linear(), "linear"]}, "Two models"),
     ],
 )

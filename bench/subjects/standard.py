@@ -1,0 +1,65 @@
+"""A standard workload at one size. Each answer must agree with another framework's."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ...backends.adapters import adapter
+from ...core.support.constants import EPS
+from ...core.support.errors import MissingFramework
+from ...core.support.nests import map_arrays
+from ..workloads import WORKLOADS, Inputs
+from .base import Calls, Candidate, Subject, Task, disagreement, flat, leaves
+
+
+@dataclass
+class Standard(Subject):
+    name: str
+    inputs: Inputs
+    threads: int
+
+    def cell_bytes(self, operation: str) -> int:
+        return 300 * 10**6  # above what any of the sizes takes
+
+    def settings(self, candidate: Candidate) -> AbstractContextManager[Any]:
+        return adapter(candidate.name).settings(self.threads)
+
+    def task(self, candidate: Candidate, operation: str) -> Task:
+        compiled = candidate.mode == "compiled"
+        return Calls(WORKLOADS[self.name].bind(operation, candidate.name, compiled, self.inputs))
+
+    def mismatch(self, candidate: Candidate, operation: str, answer: Any) -> str | None:
+        terms = max(chain(*map(np.shape, leaves(self.inputs))), default=0)
+        faults = []
+        for other in ("numpy", "jax", "torch"):
+            if other == candidate.name:
+                continue
+            try:
+                right = self._answer(other, operation, self.inputs)
+            except MissingFramework:
+                continue
+            probes = (self._answer(other, operation, moved) for moved in self._probes())
+            if not (fault := disagreement(answer, right, probes, np.float64, terms)):
+                return None
+            faults.append(f"It differs from {other}'s answer. {fault}")
+        if not faults:
+            raise MissingFramework("Its answer cannot be checked without PyTorch or JAX.")
+        return faults[0]
+
+    def _answer(self, framework: str, operation: str, inputs: Inputs) -> np.ndarray:
+        workload = WORKLOADS[self.name]
+        with adapter(framework).settings():
+            compiled = "plain" not in workload.modes(framework)
+            return flat(workload.bind(operation, framework, compiled, inputs)())
+
+    def _probes(self) -> Iterator[Inputs]:
+        rng = np.random.default_rng(0)
+
+        def moved(x: np.ndarray) -> np.ndarray:
+            return x * (1 + 4 * EPS * rng.choice([-1, 1], x.shape)) if x.dtype.kind == "f" else x
+
+        return (map_arrays(moved, self.inputs) for _ in range(4))
