@@ -19,14 +19,26 @@ OTHER_FLAGS += ("header", "sep", "decimal", "skip", "encoding", "sheet", "na", "
 def explain(
     subject: Annotated[
         str | None,
-        Argument(help='An expression such as "x*y + sin(x)", a model, or a table.'),
+        Argument(
+            help='An expression such as "x*y + sin(x)" or "r*cos(t), r*sin(t)", a model, a table, '
+            "or an Objective as FILE.py:NAME."
+        ),
     ] = None,
     file: Annotated[
         str | None, Argument(help="A table for the model. Default: a built-in example.")
     ] = None,
     at: Annotated[
         str | None,
-        Option(metavar="POINT", help="x=2,y=3 for an expression, or θ as 0.5,-1 for a model."),
+        Option(metavar="POINT", help="x=2,y=3 for an expression, or the parameters as 0.5,-1."),
+    ] = None,
+    forward: Annotated[
+        bool, Option("--forward", help="Use forward mode: dual numbers, and a pass per input.")
+    ] = False,
+    order: Annotated[
+        int, Option(help="2 differentiates the gradient, for the Hessian and its product with v.")
+    ] = 1,
+    vector: Annotated[
+        str | None, Option(metavar="LIST", help="v for --order 2, such as 1,0. Default: all ones.")
     ] = None,
     rows: Annotated[int, Option(help="How many rows of the table to use.")] = 3,
     step: Annotated[bool, Option("--step", help="Wait for Enter after each step.")] = False,
@@ -58,6 +70,7 @@ def explain(
         if any(shared[name] not in (None, False) for name in MODEL_FLAGS):
             flags.model = flags.model or subject
         options = {name: shared[name] for name in OTHER_FLAGS}
+        options |= {"forward": forward, "order": order, "vector": vector}
         result = explain(chosen_model(flags) or subject, file, at=at, rows=rows, **options)
 
     if out:

@@ -3,16 +3,19 @@
 import io
 from pathlib import Path
 
+from markupsafe import Markup
+
 from ...core.support.files import check_output, write_atomically
 from ...core.support.jsonable import to_json
 from ...teach.explain import Explanation
 from ..page import render
 from ..terminal import console
-from .arrays import in_brief
+from .arrays import in_full
 from .picture import draw
 from .steps import steps
-from .tables import gradients_table, rows_table
+from .tables import derivative_tables, rows_table
 from .terminal import show
+from .wording import wording
 
 FORMATS = (".html", ".json")
 
@@ -25,17 +28,26 @@ def text(result: Explanation) -> str:
 
 
 def html(result: Explanation) -> str:
-    passes = steps(result.graph, result.subject.output)
     return render(
         "explain.html",
         result=result,
         subject=result.subject,
-        steps=passes,
-        picture=draw(result.graph, passes),
+        words=wording(result),
+        stepper=stepper(result),
         rows=rows_table(result),
-        gradients=gradients_table(result),
-        in_brief=in_brief,
+        tables=derivative_tables(result),
+        in_full=in_full,
     )
+
+
+def stepper(result: Explanation, prefix: str = "") -> Markup:
+    """Return the graph with its steps and controls. It needs explain.css and explain.js.
+
+    `prefix` begins each id, so that a page can hold several.
+    """
+    found = steps(result)
+    picture = draw(result.graph.nodes, found)
+    return Markup(render("explain-stepper.html", steps=found, picture=picture, prefix=prefix))
 
 
 def save(result: Explanation, path: str | Path) -> None:

@@ -1,16 +1,17 @@
-"""Place a graph's nodes in rows, from the variables at the top to the output at the bottom."""
+"""Place a graph's nodes in rows, from the variables at the top to the outputs at the bottom."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
-from ...teach.explain.graph import Edge, Graph, Node
+from ...teach.explain.graph import Node
 
 BOX_HEIGHT, ROW_GAP, COLUMN_GAP, LANE, MARGIN = 72, 46, 18, 12, 8
 
 Point = tuple[float, float]
-Slot = Node | tuple[Edge, int]  # a box, or an edge's lane through a row that it only passes
+Use = tuple[Node, int]  # a node, and a place among its inputs
+Slot = Node | tuple[Use, int]  # a box, or a use's lane through a row that it only passes
 
 
 @dataclass(frozen=True)
@@ -18,27 +19,30 @@ class GraphLayout:
     width: float
     height: float
     corners: dict[Node, Point]
-    paths: dict[Edge, str]  # SVG, from the operand down to its user
-    labels: dict[Edge, Point]
+    paths: dict[Use, str]  # SVG, from the operand down to its user
+    labels: dict[Use, Point]
 
 
-def lay_out(graph: Graph, box_width: float) -> GraphLayout:
-    level = {graph.nodes[-1]: 0}  # rows above the output
-    for edge in graph.edges:
-        level[edge.operand] = max(level.get(edge.operand, 0), level[edge.node] + 1)
+def lay_out(nodes: list[Node], box_width: float) -> GraphLayout:
+    level = dict.fromkeys(nodes, 0)  # rows above the bottom
+    for node in reversed(nodes):
+        for operand in node.inputs:
+            level[operand] = max(level[operand], level[node] + 1)
     top = max(level.values())
+    level |= {node: top for node in nodes if not node.formula and not level[node]}  # never used
 
     rows: dict[int, list[Slot]] = defaultdict(list)
     below: dict[Slot, list[Slot]] = defaultdict(list)
-    routes: dict[Edge, list[Slot]] = {}
-    for node in graph.nodes:
+    routes: dict[Use, list[Slot]] = {}
+    for node in nodes:
         rows[level[node]].append(node)
-    for edge in graph.edges:
-        lanes = [(edge, row) for row in range(level[edge.operand] - 1, level[edge.node], -1)]
-        routes[edge] = [edge.operand, *lanes, edge.node]
+    for use in ((node, place) for node in nodes for place in range(len(node.inputs))):
+        node, operand = use[0], use[0].inputs[use[1]]
+        lanes = [(use, row) for row in range(level[operand] - 1, level[node], -1)]
+        routes[use] = [operand, *lanes, node]
         for lane in lanes:
             rows[lane[1]].append(lane)
-        for upper, lower in pairwise(routes[edge]):
+        for upper, lower in pairwise(routes[use]):
             below[upper].append(lower)
 
     x = _centres(rows, below, box_width)
@@ -47,25 +51,25 @@ def lay_out(graph: Graph, box_width: float) -> GraphLayout:
     x = {slot: centre - left for slot, centre in x.items()}
     y = {s: MARGIN + (top - row) * (BOX_HEIGHT + ROW_GAP) for row in rows for s in rows[row]}
 
-    def port(edge: Edge, end: int, beside: int) -> float:
-        """Spread the edges that meet one side of a box, in the order of where they lead."""
-        box = routes[edge][end]
+    def port(use: Use, end: int, beside: int) -> float:
+        """Spread the arrows that meet one side of a box, in the order of where they lead."""
+        box = routes[use][end]
         others = sorted(
             (e for e in routes if routes[e][end] is box), key=lambda e: x[routes[e][beside]]
         )
-        return x[box] + box_width * ((others.index(edge) + 0.5) / len(others) - 0.5)
+        return x[box] + box_width * ((others.index(use) + 0.5) / len(others) - 0.5)
 
     paths, labels = {}, {}
-    for edge, route in routes.items():
-        across = [port(edge, 0, 1), *(x[lane] for lane in route[1:-1]), port(edge, -1, -2)]
+    for use, route in routes.items():
+        across = [port(use, 0, 1), *(x[lane] for lane in route[1:-1]), port(use, -1, -2)]
         gaps = [
             (a, b, y[slot] + BOX_HEIGHT)
             for (a, b), slot in zip(pairwise(across), route, strict=False)
         ]
-        paths[edge] = "M" + " L".join(_bend(*gap) for gap in gaps)
+        paths[use] = "M" + " L".join(_bend(*gap) for gap in gaps)
         a, b, start = gaps[-1]
-        labels[edge] = (a + b) / 2, start + ROW_GAP / 2
-    corners: dict[Node, Point] = {node: (x[node] - box_width / 2, y[node]) for node in graph.nodes}
+        labels[use] = (a + b) / 2, start + ROW_GAP / 2
+    corners: dict[Node, Point] = {node: (x[node] - box_width / 2, y[node]) for node in nodes}
     return GraphLayout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
 
 
@@ -73,9 +77,9 @@ def _centres(
     rows: dict[int, list[Slot]], below: dict[Slot, list[Slot]], box_width: float
 ) -> dict[Slot, float]:
     """Working upwards, stand each row side by side over whatever it feeds."""
-    x: dict[Slot, float] = {rows[0][0]: 0.0}
-    for row in range(1, len(rows)):
-        wanted = {slot: fmean(x[lower] for lower in below[slot]) for slot in rows[row]}
+    x: dict[Slot, float] = {}
+    for row in range(len(rows)):
+        wanted = {slot: fmean([x[lower] for lower in below[slot]] or [0]) for slot in rows[row]}
         cursor = 0.0
         for slot in sorted(wanted, key=wanted.__getitem__):
             x[slot] = cursor + _width(slot, box_width) / 2

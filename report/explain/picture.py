@@ -1,25 +1,28 @@
 """The graph as boxes and arrows, each marked with the steps at which it shows or lights up."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from ...teach.explain.graph import Edge, Graph, Node
+import numpy as np
+
+from ...teach.explain.graph import Edge, Node
+from ...teach.explain.notation import as_factor
 from .arrays import in_brief
 from .layout import BOX_HEIGHT, Point, lay_out
 from .steps import Step
 
 LETTER = 7.9  # the width of one, in the boxes' monospace font
-PADDING, LONGEST = 10, 30
+PADDING, LONGEST = 10, 28
 
 
-class Gradient(NamedTuple):
-    """A node's gradient as it stands from step `start` up to, but not including, step `stop`."""
+class Timed(NamedTuple):
+    """Text that shows from step `start` up to, but not including, step `stop`."""
 
     text: str
     start: int
     stop: int
-    complete: bool
 
 
 @dataclass(frozen=True)
@@ -27,23 +30,18 @@ class Box:
     corner: Point
     title: str
     full_title: str
-    value: str
-    gradients: list[Gradient]
-    lit: list[int]  # the first of these steps gives the value
+    values: list[Timed]
+    derivatives: list[Timed]
+    lit: list[int]
     shared: bool
 
 
 @dataclass(frozen=True)
 class Arrow:
     path: str
-    forward: int
-    backward: int
-    label: str  # the local derivative, where it is short
+    lit: list[int]
+    labels: list[Timed]  # the local derivative, where it is short
     label_at: Point
-
-    @property
-    def label_width(self) -> float:
-        return (len(self.label) + 0.5) * LETTER
 
 
 @dataclass(frozen=True)
@@ -52,35 +50,42 @@ class GraphPicture:
     box_size: Point
     boxes: list[Box]
     arrows: list[Arrow]
+    letter: float = LETTER
 
 
-def draw(graph: Graph, steps: list[Step]) -> GraphPicture:
-    is_scalar = all(node.value.ndim == 0 for node in graph.nodes)
-    letters = min(LONGEST, max(18 if is_scalar else 28, *(len(_title(n)) for n in graph.nodes)))
-    width = letters * LETTER + 2 * PADDING
-    layout = lay_out(graph, width)
-    lit = {n: [i for i, step in enumerate(steps) if n in step.nodes] for n in graph.nodes}
-    step_of = {step.edge: i for i, step in enumerate(steps)}
+def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
+    is_scalar = all(node.value.ndim == 0 for node in nodes)
+    letters = min(LONGEST, max(18 if is_scalar else LONGEST, *(len(_title(n)) for n in nodes)))
+    width = round(letters * LETTER + 2 * PADDING)
+    layout, uses = lay_out(nodes, width), Counter(x for node in nodes for x in node.inputs)
+    begins = [i for i, step in enumerate(steps) if step.begins_pass]
+    brief = partial(in_brief, digits=4 if is_scalar else 2)
 
-    brief = partial(in_brief, width=letters - len("value  "), digits=4 if is_scalar else 3)
+    def timed(texts: dict[int, str], lasts: bool = False) -> list[Timed]:
+        """Let each text stand until the next one, or until another pass begins."""
+        stops = [*texts, *([] if lasts else begins), len(steps)]
+        return [Timed(text, i, min(s for s in stops if s > i)) for i, text in texts.items()]
+
+    def line(label: str, value: np.ndarray) -> str:
+        return f"{label:<5} {brief(value, letters - max(len(label), 5) - 1)}"
 
     def box(node: Node) -> Box:
-        totals = [edge.total for edge in graph.uses(node)] or [graph.gradient_of(node)]
-        starts = lit[node][1:]
-        gradients = [
-            Gradient(brief(total), start, stop, stop == len(steps))
-            for total, start, stop in zip(totals, starts, [*starts[1:], len(steps)], strict=True)
-        ]
-        title, value = _title(node), brief(node.value)
+        values = {i: line("value", node.value) for i, s in enumerate(steps) if node in s.valued}
+        marks = {i: line(*s.marks[node]) for i, s in enumerate(steps) if node in s.marks}
+        title, is_kept = _title(node), not steps[0].begins_pass  # as reverse mode keeps values
         short = title if len(title) <= letters else title[: letters - 1] + "…"
-        return Box(layout.corners[node], short, title, value, gradients, lit[node], len(totals) > 1)
+        texts = timed(values, is_kept), timed(marks)
+        return Box(layout.corners[node], short, title, *texts, [*values | marks], uses[node] > 1)
 
-    arrows = [
-        Arrow(layout.paths[e], lit[e.node][0], step_of[e], _label(e), layout.labels[e])
-        for e in graph.edges
-    ]
-    size = layout.width, layout.height
-    return GraphPicture(size, (width, BOX_HEIGHT), [*map(box, graph.nodes)], arrows)
+    def arrow(node: Node, place: int) -> Arrow:
+        use = node, place
+        flows = {i: e for i, s in enumerate(steps) for e in s.edges if (e.node, e.place) == use}
+        lit = {*flows, *(i for i, step in enumerate(steps) if node in step.valued)}
+        labels = {i: label for i, edge in flows.items() if (label := _label(edge))}
+        return Arrow(layout.paths[use], sorted(lit), timed(labels), layout.labels[use])
+
+    size, arrows = (layout.width, layout.height), [arrow(*use) for use in layout.paths]
+    return GraphPicture(size, (width, BOX_HEIGHT), [*map(box, nodes)], arrows)
 
 
 def _title(node: Node) -> str:
@@ -91,5 +96,5 @@ def _label(edge: Edge) -> str:
     if edge.form == "jacobian" or edge.local is None:
         return ""
     if edge.local.size == 1:
-        return f"× {in_brief(edge.local.reshape(()))}"
-    return f"× {edge.local_formula}" if 0 < len(edge.local_formula) <= 14 else ""
+        return f"× {in_brief(edge.local.reshape(()), digits=3)}"
+    return f"× {as_factor(edge.local_formula)}" if 0 < len(edge.local_formula) <= 10 else ""

@@ -1,12 +1,17 @@
-"""The forward and backward passes as a list of steps, for the terminal and the page alike."""
+"""An explanation's passes as a list of steps, for the terminal and the page alike."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...teach.explain.graph import Edge, Graph, Node
-from .arrays import in_full
+from ...teach.explain import Explanation
+from ...teach.explain.graph import Edge, Node, Pass
+from ...teach.explain.notation import number
+from .arrays import in_brief, in_full, in_part
+
+KINK = "This point is on a kink, where there is no derivative: autodiff follows a convention."
 
 
 class Fact(NamedTuple):
@@ -15,66 +20,112 @@ class Fact(NamedTuple):
     value: str
 
 
+class Mark(NamedTuple):
+    """A node's gradient or tangent, as a step leaves it."""
+
+    label: str
+    value: np.ndarray
+
+
 @dataclass(frozen=True)
 class Step:
-    phase: Literal["forward", "backward"]
+    heading: str  # of its pass
     title: str
-    facts: list[Fact]
+    facts: list[Fact]  # the last is what the step arrives at
     remark: str = ""
-    nodes: list[Node] = field(default_factory=list)  # whose value or gradient changes
-    edge: Edge | None = None
+    node: Node | None = None  # whose operation it runs, in either direction
     recap: list[Fact] = field(default_factory=list)  # values of earlier steps that this one reads
+    valued: list[Node] = field(default_factory=list)  # the nodes that get their value
+    marks: dict[Node, Mark] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)  # along which a derivative flows
+    begins_pass: bool = False
+
+    @property
+    def phase(self) -> str:
+        return "backward" if self.heading.startswith("Backward") else "forward"
+
+    @property
+    def total(self) -> str:
+        """What the step arrives at, in a few words."""
+        _, name, value = self.facts[-1]
+        if "[" in value:  # an array is too long
+            arrays = [mark.value for mark in self.marks.values()] or [n.value for n in self.valued]
+            value = in_brief(arrays[-1], 20, 3) if arrays else ""
+        return f"{name} = {value}" if value else ""
 
 
-def steps(graph: Graph, output: str) -> list[Step]:
-    variables = [node for node in graph.nodes if not node.formula]
+def steps(result: Explanation) -> list[Step]:
+    found = [] if result.forward else [*_values(result.graph)]
+    total = result.pass_counts["forward" if result.forward else "reverse"]
+    for place, one in enumerate(result.passes):
+        is_product = result.order == 2 and one is result.passes[-1]
+        which = " for Hv" if is_product else f" {place + 1} of {total}" * (total > 1)
+        heading = ("Forward pass" if one.forward else "Backward pass") + which
+        found += (_tangents if one.forward else _gradients)(one, heading, is_product)
+        if is_product:
+            remark = "One pass gave the whole product, and the Hessian was never formed."
+            fact = Fact("product", "Hv", in_full(one.result))
+            found.append(Step(heading, "The Hessian times v", [fact], remark))
+        elif one.forward or total > 1 or result.order == 2:
+            found.append(_filled(result, place, heading))
+    return found
+
+
+def _values(graph: Pass) -> Iterator[Step]:
+    """Reverse mode first runs the function, and keeps every value."""
+    heading, variables = "Forward pass", graph.variables
     facts = [Fact("value", node.name, in_full(node.value)) for node in variables]
-    return [
-        Step("forward", "Start from the variables", facts, _reuse(graph, variables), variables),
-        *(_forward(graph, node) for node in graph.nodes if node.formula),
-        _seed(graph.nodes[-1], output),
-        *(_backward(graph, edge, output) for edge in graph.edges),
-    ]
+    remark = _reuse(graph, variables)
+    yield Step(heading, "Start from the variables", facts, remark, valued=variables)
+    for node in (node for node in graph.nodes if node.formula):
+        remark = _joined(node.remark, _reuse(graph, [node]))
+        facts, recap = _operands(node)
+        yield Step(heading, _title(node), facts, remark, node, recap, valued=[node])
 
 
-def _forward(graph: Graph, node: Node) -> Step:
-    known = {edge.operand.name for edge in graph.edges if edge.node is node}
-    facts, recap = [], []
+def _operands(node: Node) -> tuple[list[Fact], list[Fact]]:
+    """Return what is new in working out a node, ending in its value, and what is only read."""
+    known, facts, recap = {operand.name for operand in node.inputs}, [], []
     for name, value, definition in node.operands:
         if name in known:
             recap.append(Fact("reads", name, in_full(value)))
         elif name != in_full(value):
             formula = f"{name} = {definition}" if definition else name
             (facts if definition else recap).append(Fact("constant", formula, in_full(value)))
-    facts.append(Fact("value", node.name, in_full(node.value)))
-    title = f"{node.name} = {node.formula}"
-    return Step("forward", title, facts, _reuse(graph, [node]), [node], recap=recap)
+    return [*facts, Fact("value", node.name, in_full(node.value))], recap
 
 
-def _reuse(graph: Graph, nodes: list[Node]) -> str:
+def _reuse(graph: Pass, nodes: list[Node]) -> str:
     return " ".join(
         f"{node.name} will be used {'twice' if uses == 2 else f'{uses} times'}, "
         f"so its gradient will be a sum of {uses} shares."
         for node in nodes
-        if (uses := len(graph.uses(node))) > 1
+        if len(graph.outputs) == 1 and (uses := len(graph.edges_into(node))) > 1
     )
 
 
-def _seed(last: Node, output: str) -> Step:
-    fact = Fact("gradient", f"∂{output}/∂{last.name}", in_full(np.ones_like(last.value)))
+def _gradients(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
+    facts = [Fact("seed", one.symbols[node], in_full(seed)) for node, seed in one.seeds.items()]
     remark = (
-        f"{output} changes by as much as itself, so the backward pass starts from 1. It then takes "
-        "the nodes newest first: by a node's turn, everything that used it has sent its share."
+        f"{one.label} changes by as much as itself, so the pass starts from 1. It then takes the "
+        "nodes newest first: by a node's turn, everything that used it has sent its share."
     )
-    return Step("backward", f"Start from {output}", [fact], remark, [last])
+    if is_product:
+        remark = "Hv is the gradient of the one number g·v, so the seeds are the entries of v."
+    facts = facts or [Fact("seed", "v", "0")]
+    marks = {node: Mark("grad", seed) for node, seed in one.seeds.items()}
+    yield Step(heading, f"Start from {one.label}", facts, remark, marks=marks, begins_pass=True)
+    yield from (_share(one, edge, heading) for edge in one.edges)
 
 
-def _backward(graph: Graph, edge: Edge, output: str) -> Step:
-    node, operand, uses = edge.node, edge.operand, graph.uses(edge.operand)
-    arriving, place = f"∂{output}/∂{node.name}", uses.index(edge)
-    is_complete = edge is uses[-1]
-    total = f"∂{output}/∂{operand.name}" + ("" if is_complete else " so far")
-    facts = [_local(edge), Fact("share", _share(edge, arriving), in_full(edge.sent))]
+def _share(one: Pass, edge: Edge, heading: str) -> Step:
+    node, operand, uses = edge.node, edge.operand, one.edges_into(edge.operand)
+    arriving, place, is_complete = one.symbols[node], uses.index(edge), edge is uses[-1]
+    total = one.symbols[operand] + ("" if is_complete else " so far")
+    was_broadcast = operand.value.size < node.value.size
+    product = f"{arriving} · local" + f", summed over the copies of {operand.name}" * was_broadcast
+    product = product if edge.form == "entrywise" else f"localᵀ @ {arriving}"
+    facts = [_local(edge), Fact("share", edge.sent_formula or product, in_full(edge.sent))]
     if place:
         facts.append(Fact("add to", "the earlier shares", in_full(uses[place - 1].total)))
     facts.append(Fact("gradient", total, in_full(edge.total)))
@@ -90,27 +141,114 @@ def _backward(graph: Graph, edge: Edge, output: str) -> Step:
             f"Share {place + 1} of {len(uses)}: it is added, and never written over what was "
             f"there. {total} is now complete."
         )
-    recap = [Fact("arrives", arriving, in_full(graph.gradient_of(node)))]
-    title = f"Back through {node.name} = {node.formula}, to {operand.name}"
-    return Step("backward", title, facts, remark, [operand], edge, recap)
+    if is_complete and not total.startswith("∂"):
+        remark = _joined(
+            f"{total} is the derivation's name for ∂{one.label}/∂{operand.name}.", remark
+        )
+    return Step(
+        heading,
+        f"Back through {_title(node)}, to {_role(edge)}",
+        facts,
+        _joined(edge.trouble, KINK * node.on_kink, remark),
+        node,
+        recap=[Fact("arrives", arriving, in_full(one.derivative_of(node)))],
+        marks={operand: Mark("grad" if is_complete else "so far", edge.total)},
+        edges=[edge],
+    )
+
+
+def _tangents(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
+    """Forward mode makes each node's value and tangent together, and need keep neither."""
+    marks = {node: Mark("tangent", seed) for node, seed in one.seeds.items()}
+    facts = [fact for node in one.variables for fact in _dual(one, node, with_parts=False)]
+    title = f"Seed {one.label} with 1" + ", and the rest with 0" * (
+        sum(s.size for s in one.seeds.values()) > 1
+    )
+    remark = (
+        f"Each value carries a tangent, marked ′: its derivative by {one.label}. "
+        "The pair is a dual number, value + tangent·ε, where ε² = 0."
+    )
+    if is_product:
+        title, remark = "Seed the variables with v", "Each tangent is then a derivative along v."
+    yield Step(heading, title, facts, remark, valued=one.variables, marks=marks, begins_pass=True)
+
+    for node in (node for node in one.nodes if node.formula):
+        edges, facts = one.edges_into(node), []
+        for edge in edges:
+            tangent = one.symbols[edge.operand]
+            product = f"local {'·' if edge.form == 'entrywise' else '@'} {tangent}"
+            facts += [_local(edge), Fact("term", edge.sent_formula or product, in_full(edge.sent))]
+        remarks = [edge.trouble for edge in edges] + [KINK * node.on_kink, node.remark]
+        remarks.append("The tangent is the sum of the terms." * (len(edges) > 1))
+        reads = [f for x in dict.fromkeys(node.inputs) for f in _dual(one, x, with_parts=False)]
+        yield Step(
+            heading,
+            _title(node),
+            [*facts, *_dual(one, node, with_parts=True)],
+            _joined(*remarks),
+            node,
+            recap=[fact._replace(label="reads") for fact in reads],
+            valued=[node],
+            marks={node: Mark("tangent", one.derivative_of(node))},
+            edges=edges,
+        )
+
+
+def _dual(one: Pass, node: Node, with_parts: bool) -> list[Fact]:
+    value, tangent = node.value, one.derivative_of(node)
+    parts = [Fact("value", node.name, in_full(value))]
+    parts.append(Fact("tangent", one.symbols[node], in_full(tangent)))
+    if value.ndim:
+        return parts
+    sign = "−" if tangent < 0 else "+"
+    dual = f"{number(value.item())} {sign} {number(abs(tangent.item()))}·ε"
+    return parts * with_parts + [Fact("dual", node.name, dual)]
+
+
+def _filled(result: Explanation, place: int, heading: str) -> Step:
+    """Show the matrix as it stands once this pass has given it a column, or a row."""
+    name, matrix = result.matrix.name, np.zeros(result.matrix.tolerance.shape)
+    known, line = np.zeros(matrix.shape, bool), "column" if result.forward else "row"
+    for done, one in enumerate(result.passes[: place + 1]):
+        where = np.s_[:, done] if result.forward else np.s_[done]
+        matrix[where], known[where] = one.result, True
+    left = (~known.all(axis=0 if result.forward else 1)).sum()
+    remark = f"Each pass gives one {line}. " + (f"{left} to go." if left else "It is complete.")
+    if left and place + 1 == len(result.passes) - (result.order == 2):
+        remark += " They go the same way, and are not stepped through."
+    title = f"{'Entry' if name == 'gradient' else line.title()} {place + 1} of the {name}"
+    remark = remark.replace("one column", "one entry") if name == "gradient" else remark
+    return Step(
+        heading, title, [Fact("so far" if left else "result", name, in_part(matrix, known))], remark
+    )
 
 
 def _local(edge: Edge) -> Fact:
-    formula = f"∂{edge.node.name}/∂{edge.operand.name}"
-    if edge.local_formula:
-        formula += f" = {edge.local_formula}"
-    if edge.local is None:
-        size = f"{edge.node.value.size} × {edge.operand.value.size}"
-        return Fact("local", formula, f"a {size} Jacobian, never formed")
-    return Fact("local", formula, in_full(edge.local))
-
-
-def _share(edge: Edge, arriving: str) -> str:
-    if edge.sent_formula:
-        return edge.sent_formula
-    if edge.form == "jacobian":
-        return f"localᵀ @ {arriving}"
-    was_broadcast = edge.operand.value.size < edge.node.value.size
-    return (
-        f"{arriving} · local" + f", summed over the copies of {edge.operand.name}" * was_broadcast
+    by = (
+        _role(edge) if _role(edge) == edge.operand.name else f"({_role(edge).removeprefix('the ')})"
     )
+    formula = f"∂{edge.node.name}/∂{by}" + f" = {edge.local_formula}" * bool(edge.local_formula)
+    is_large = edge.local is None or (edge.form == "jacobian" and max(edge.local.shape) > 6)
+    if edge.local is not None and not is_large:
+        return Fact("local", formula, in_full(edge.local))
+    size = f"{edge.node.value.size} × {edge.operand.value.size}"
+    return Fact("local", formula, f"a {size} Jacobian, never formed")
+
+
+def _role(edge: Edge) -> str:
+    """Name an operand, and say which use is meant if its node has it twice."""
+    name, inputs = edge.operand.name, edge.node.inputs
+    if inputs.count(edge.operand) == 1:
+        return name
+    if len(inputs) > 2:
+        return f"{name} as argument {edge.place + 1}"
+    side = ("left", "right")[edge.place]
+    return f"the {side} factor {name}" if " · " in edge.node.formula else f"the {side} {name}"
+
+
+def _title(node: Node) -> str:
+    return f"{node.name} = {node.formula}"
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))

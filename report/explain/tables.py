@@ -1,12 +1,12 @@
-"""The two tables of an explanation: the rows that it uses, and the gradients that it ends in."""
+"""An explanation's tables: the rows that it uses, and the derivatives that it ends in."""
 
 import numpy as np
 
 from ...teach.explain import Explanation
 from ...teach.explain.notation import number
+from ...teach.explain.verdict import WAYS, Derivative
 from ..summary import Grid
 
-WAYS = {"hand": "By hand", "torch": "PyTorch", "jax": "JAX"}
 MOST_ENTRIES, MOST_COLUMNS = 24, 12
 
 
@@ -21,17 +21,31 @@ def rows_table(result: Explanation) -> Grid | None:
     return Grid(header, rows, _left_out(len(columns) - len(shown), "columns"))
 
 
-def gradients_table(result: Explanation) -> Grid:
-    subject, gradients = result.subject, np.column_stack([*result.gradients.values()])
-    # Where some entries must go, keep those that differ.
-    differs = ~np.isclose(gradients, gradients[:, :1], 0, result.tolerance).all(axis=1)
-    shown = np.sort(np.argsort(~differs, kind="stable")[:MOST_ENTRIES])
-    header = [f"∂{subject.output} by", "At", *(WAYS[way] for way in result.gradients)]
-    rows = [
-        [subject.entries[j], number(subject.point.item(j)), *(number(g, 7) for g in gradients[j])]
-        for j in shown.tolist()
-    ]
-    return Grid(header, rows, _left_out(len(gradients) - len(shown), "entries"))
+def derivative_tables(result: Explanation) -> dict[str, Grid]:
+    """Return a table for each derivative, by its name, with the ways side by side."""
+    subject, tables = result.subject, {}
+    beside = {
+        "gradient": (f"∂{subject.outputs[0]} by", "At", subject.point),
+        "Hessian-vector product": ("Hv for", "v", result.vector),
+    }
+    for derivative in result.derivatives:
+        if derivative.name in beside:
+            first, second, numbers = beside[derivative.name]
+            labels = [[name, number(x)] for name, x in zip(subject.entries, numbers, strict=True)]
+            tables[derivative.name] = _table(derivative, [first, second], labels)
+        else:
+            labels = [[name] for row in derivative.entries for name in row]
+            tables[derivative.name] = _table(derivative, [derivative.name], labels)
+    return tables
+
+
+def _table(derivative: Derivative, header: list[str], labels: list[list[str]]) -> Grid:
+    numbers = np.column_stack([matrix.ravel() for matrix in derivative.ways.values()])
+    # Where some entries must go, keep those that differ, and then those that are not 0.
+    shown = np.lexsort((~numbers.any(axis=1), derivative.agree().ravel()))[:MOST_ENTRIES]
+    rows = [[*labels[j], *(number(x, 7) for x in numbers[j])] for j in sorted(shown.tolist())]
+    header = [*header, *(WAYS[way] for way in derivative.ways)]
+    return Grid(header, rows, _left_out(len(numbers) - len(shown), "entries"))
 
 
 def _left_out(count: int, things: str) -> str:

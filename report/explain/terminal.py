@@ -12,14 +12,17 @@ from rich.text import Text
 from ...teach.explain import Explanation
 from ..fit import show as show_summary
 from ..terminal import plain
-from .arrays import in_brief
-from .steps import Step, steps
-from .tables import gradients_table, rows_table
+from .arrays import in_full
+from .steps import Fact, Step, steps
+from .tables import derivative_tables, rows_table
+from .wording import wording
+
+_COLOURS = {"good": "green", "warning": "yellow", "bad": "red"}
 
 
 def show(result: Explanation, out: Console, pause: Callable[[], object] | None = None) -> None:
-    """Print all four parts, calling `pause` after each step of the two passes."""
-    subject = result.subject
+    """Print all four parts, calling `pause` after each step of a pass."""
+    subject, words = result.subject, wording(result)
     out.print(Text(plain(subject.title), "bold"))
     if rows := rows_table(result):
         show_summary([rows], out)
@@ -28,65 +31,84 @@ def show(result: Explanation, out: Console, pause: Callable[[], object] | None =
         out.print(Text(plain(note), "dim"))
 
     _heading("1. By hand", out)
-    for text in filter(None, [subject.hand.text, subject.hand.code]):
+    for text in filter(None, [subject.hand.text, *subject.hand.notes, subject.hand.code]):
         out.print("\n" + indent(plain(text), "  "), soft_wrap=True)
-    if subject.hand.gradient is None:
-        out.print("\n  This model has no `gradient` derived by hand. Write one to compare it here.")
+    if result.worked:
+        out.print("\n  With the numbers:")
+        _show_facts([Fact(f"{w.name} =", w.formula, in_full(w.value)) for w in result.worked], out)
+    for text in filter(None, [subject.hand.trouble, words.no_hand]):
+        _paragraph(text, out)
 
-    if pause:
-        out.print(Text("\nPress Enter for each next step.", "dim"))
-    for phase, group in groupby(steps(result.graph, subject.output), lambda step: step.phase):
-        _heading(f"2. The graph that PyTorch recorded: {phase}", out)
+    _heading(f"2. {words.graph_title}", out)
+    _paragraph(words.graph + " Press Enter for each next step." * bool(pause), out)
+    for heading, group in groupby(steps(result), lambda step: step.heading):
+        out.print(Text(f"\n{heading}", "bold"))
         for step in group:
             _show_step(step, out)
             if pause:
                 pause()
 
     _heading("3. The program that JAX traced", out)
+    _paragraph(words.program, out)
     _show_program(result, out)
-    _heading("4. The gradient", out)
+    _heading(f"4. {words.ending_title}", out)
     show_ending(result, out)
 
 
 def show_ending(result: Explanation, out: Console) -> None:
-    show_summary([gradients_table(result)], out)
-    out.print(Text(f"\n{plain(result.verdict)}", "green" if result.agree else "red"))
+    for table in derivative_tables(result).values():
+        show_summary([table], out)
+    out.print(f"\n{wording(result).cost}", soft_wrap=not out.is_terminal)
+    verdict = Text(plain(result.verdict), _COLOURS[result.conclusion.tone])
+    out.print(verdict, soft_wrap=not out.is_terminal)
 
 
 def _heading(title: str, out: Console) -> None:
     out.print(Text(f"\n{title}", "bold underline"))
 
 
+def _paragraph(text: str, out: Console) -> None:
+    out.print(Padding(Text(plain(text)), (1, 0, 0, 2), expand=False))
+
+
 def _show_step(step: Step, out: Console) -> None:
-    grad_fns = step.nodes[0].grad_fns if step.phase == "forward" else ()
+    grad_fns = step.node.grad_fns if step.node and not step.marks else ()
     recorded = f"   records {', '.join(grad_fns)}" * bool(grad_fns)
     out.print(Text.assemble("\n  ", (plain(step.title), "bold"), (recorded, "dim")))
-    table = _columns()
-    for label, formula, value in step.recap * (step.phase == "backward") + step.facts:
-        table.add_row(Text(f"{label:8}", "dim"), Text(plain(formula)), Text(value, "cyan"))
-    out.print(Padding(table, (0, 0, 0, 4), expand=False))
+    _show_facts(step.recap * bool(step.edges) + step.facts, out)
     if step.remark:
         out.print(Padding(Text(plain(step.remark), "yellow"), (0, 0, 0, 4), expand=False))
 
 
+def _show_facts(facts: list[Fact], out: Console) -> None:
+    table = _columns(facts)
+    for label, formula, value in facts:
+        table.add_row(Text(plain(f"{label:8}"), "dim"), Text(plain(formula)), Text(value, "cyan"))
+    out.print(Padding(table, (0, 0, 0, 4), expand=False))
+
+
 def _show_program(result: Explanation, out: Console) -> None:
-    table, program = _columns(), result.program
-    for is_backward, lines in groupby(program.lines, lambda line: line.backward):
-        table.add_row("", Text("\nbackward" if is_backward else "\nforward", "dim"))
-        for line in lines:
-            code = Text(plain(f"{line.primitive}({line.arguments})"))
-            code.append("  ← adds two shares" * line.accumulates, "yellow")
-            table.add_row(f"{line.name} =", code, Text(in_brief(line.value, 34), "cyan"))
-    out.print(Padding(table, (0, 0, 0, 2), expand=False))
-    value, *gradient = program.results
-    out.print(
-        plain(f"\n  {result.subject.output} is {value}; the gradient is {', '.join(gradient)}.")
-    )
+    program = result.program
+    facts = [Fact(f"{name} =", "an input", in_full(seed)) for name, seed in program.seeds.items()]
+    for line in program.lines:
+        code = (
+            f"{line.primitive}({line.arguments})" + f"  ← {wording(result).adds}" * line.accumulates
+        )
+        facts.append(Fact(f"{line.name} =", code, in_full(line.value)))
+    first_back = next((i for i, line in enumerate(program.lines) if line.backward), len(facts))
+    split = len(program.seeds) + first_back
+    for title, part in (("forward", facts[:split]), ("backward", facts[split:])):
+        if part:
+            out.print(Text(f"\n  {title}", "dim"))
+            _show_facts(part, out)
+    _paragraph(f"The pass ends with {', '.join(program.results)}.", out)
 
 
-def _columns() -> Table:
+def _columns(facts: list[Fact]) -> Table:
+    """A matrix must keep its lines whole, so the formulas beside it wrap first."""
+    widest = max((len(f.value.partition("\n")[0]) for f in facts if "]\n[" in f.value), default=0)
     table = Table.grid(padding=(0, 2, 0, 0))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold", max_width=44)
-    table.add_column(overflow="fold")
+    table.add_column(overflow="fold", min_width=widest)
     return table

@@ -1,5 +1,6 @@
-"""One derivative, three ways. Read `explanation.py` first, then `backward.py` for reverse mode."""
+"""One derivative, three ways. Read `autograd/sweeps.py` first, then `differentiate.py`."""
 
-from .explanation import Explanation, explain
+from .explanation import Explanation
+from .request import explain
 
 __all__ = ["Explanation", "explain"]

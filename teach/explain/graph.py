@@ -1,13 +1,11 @@
-"""The graph that PyTorch recorded, and what flowed back along it, as plain NumPy."""
+"""The graph that PyTorch recorded, and what flowed along it in each pass, as plain NumPy."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...backends.checks.tolerance import Rounding
-from ...core.support.constants import EPS
+from .subjects.subject import flat
 
 
 class Source(NamedTuple):
@@ -31,47 +29,62 @@ class Node:
     name: str
     value: np.ndarray
     formula: str = ""  # a variable has none
+    inputs: tuple["Node", ...] = ()  # one for each use: x · x has two
     operands: tuple[Operand, ...] = ()
     grad_fns: tuple[str, ...] = ()  # what autograd recorded for this operation
     source: Source | None = None
+    remark: str = ""
+    on_kink: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Edge:
-    """One use of `operand` by `node`, and the gradient that goes back along it."""
+    """One use of `operand` by `node`, and what one pass sent along it."""
 
     node: Node
-    operand: Node
+    place: int  # among the node's inputs
     # "entrywise": one derivative per entry of the node. "jacobian": (node.size, operand.size).
     form: Literal["entrywise", "jacobian"]
     local: np.ndarray | None  # ∂node/∂operand; None for a Jacobian too large to show
     local_formula: str  # empty where we have none
-    sent: np.ndarray  # the node's gradient times the local derivative
+    sent: np.ndarray  # the local derivative, times the node's gradient or the operand's tangent
     sent_formula: str
-    total: np.ndarray  # the operand's gradient, once `sent` is added
-
-
-@dataclass(frozen=True)
-class Graph:
-    nodes: list[Node]  # in forward order: the variables first, the output last
-    edges: list[Edge]  # in backward order
-    gradient: np.ndarray  # flat, from PyTorch's own backward pass
-
-    def uses(self, node: Node) -> list[Edge]:
-        return [edge for edge in self.edges if edge.operand is node]
-
-    def gradient_of(self, node: Node) -> np.ndarray:
-        """Return the output's derivative by a node, once every use has been added."""
-        uses = self.uses(node)
-        return uses[-1].total if uses else np.ones_like(node.value)
+    total: np.ndarray  # the operand's gradient or the node's tangent, once `sent` is added
+    trouble: str  # why a number here is not finite
 
     @property
-    def rounding(self) -> Rounding:
-        """The sizes of the values on the way, and of what is summed into the gradient."""
-        flows = _largest(edge.sent for edge in self.edges if not edge.operand.formula)
-        noise, ones = EPS * _largest(node.value for node in self.nodes), np.ones(len(self.gradient))
-        return Rounding(noise * ones, flows * ones, 1, np.dtype(np.float64))
+    def operand(self) -> Node:
+        return self.node.inputs[self.place]
 
 
-def _largest(arrays: Iterable[np.ndarray]) -> float:
-    return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """Tangents carried from the variables to the outputs, or gradients the other way."""
+
+    nodes: list[Node]  # in the order they were made; every pass has the same ones
+    outputs: list[Node]
+    forward: bool
+    label: str  # the input or output whose seed is 1
+    seeds: dict[Node, np.ndarray]
+    edges: list[Edge]  # in the order of the pass
+    symbols: dict[Node, str]  # for each node's derivative: v₁′, ∂f/∂v₁ or δ
+
+    @property
+    def variables(self) -> list[Node]:
+        return [node for node in self.nodes if not node.formula]
+
+    def edges_into(self, node: Node) -> list[Edge]:
+        """Return the edges that add to a node's derivative."""
+        return [
+            edge for edge in self.edges if (edge.node if self.forward else edge.operand) is node
+        ]
+
+    def derivative_of(self, node: Node) -> np.ndarray:
+        """Return a node's tangent or gradient, once everything has been added."""
+        edges = self.edges_into(node)
+        return edges[-1].total if edges else self.seeds.get(node, np.zeros_like(node.value))
+
+    @property
+    def result(self) -> np.ndarray:
+        """The Jacobian times the seed, or the seed times the Jacobian."""
+        return flat([*map(self.derivative_of, self.outputs if self.forward else self.variables)])

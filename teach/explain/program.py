@@ -1,17 +1,18 @@
-"""The program that JAX traces for a value and its gradient, run so that each line has a result."""
+"""The program that JAX traces for one pass, run so that each line has a result."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal, jaxpr_as_fun
 
 from ...backends.adapters.jax_adapter import ADAPTER
-from .naming import numbered
-from .notation import number
-from .subject import Scope, Subject
+from ...core.support.nests import named_leaves, take_arrays
+from .graph import Pass
+from .matching import match
+from .notation import number, numbered
+from .subjects.subject import Subject, cut, flat
 
 _SETTINGS = ("y", "axes")  # worth showing: the power of integer_pow, and the axes of a reduction
 
@@ -22,53 +23,105 @@ class ProgramLine:
     primitive: str
     arguments: str
     value: np.ndarray
-    backward: bool
+    backward: bool  # it depends on the seed, in reverse mode
+    tangent: bool  # the same, in forward mode
+    in_graph: bool  # its name is that of the same quantity in PyTorch's graph
 
     @property
     def accumulates(self) -> bool:
-        return self.primitive == "add_any"  # JAX's sum of the gradients of a value used twice
+        return self.primitive == "add_any"  # JAX's sum of two shares, or of two terms
 
 
 @dataclass(frozen=True)
 class Program:
     lines: list[ProgramLine]
-    results: list[str]  # the lines that hold the value, then each variable's gradient
-    gradient: np.ndarray
+    seeds: dict[str, np.ndarray]
+    results: list[str]  # the lines that hold what the pass is for
     text: str  # as JAX prints it
 
 
-def trace(subject: Subject) -> Program:
-    inputs, count = subject.variables | subject.constants, len(subject.variables)
+class Traced:
+    """One pass, traced once and then run from any point and seed."""
 
-    def function(*arrays: Any) -> Any:
-        scope: Scope = dict(zip(inputs, arrays, strict=True))
-        return subject.function(scope, jnp)
+    def __init__(self, subject: Subject, forward: bool, order: int) -> None:
+        self._subject, self._forward = subject, forward
+        self._data, constants = take_arrays(subject.constants, ADAPTER.from_numpy)
+        self._variables = [*subject.variables.values()]
+        is_like_inputs = forward or order == 2
+        self._seeds = self._variables if is_like_inputs else [np.zeros(())] * len(subject.outputs)
 
-    with ADAPTER.settings():
-        arrays = [jnp.array(array) for array in inputs.values()]
+        def one_pass(variables: list[Any], seeds: list[Any], data: list[Any]) -> Any:
+            function = subject.differentiated(order, constants(data), ADAPTER)
+            if forward:
+                return jax.jvp(function, (variables,), (seeds,))
+            outputs, pull_back = jax.vjp(function, variables)
+            return outputs, pull_back(
+                [u.astype(y.dtype) for u, y in zip(seeds, outputs, strict=True)]
+            )
+
         with jax.disable_jit():  # or each jax.numpy function would be one opaque line
-            closed = jax.make_jaxpr(jax.value_and_grad(function, range(count)))(*arrays)
+            trace = jax.make_jaxpr(one_pass, return_shape=True)
+            self._closed, (outputs, _) = trace(self._variables, self._seeds, self._data)
         # Run that very program, asking for every value in it besides its results.
-        jaxpr = closed.jaxpr
-        made = [(eqn, var) for eqn in jaxpr.eqns for var in eqn.outvars]
-        everything = jaxpr.replace(outvars=[*(var for _, var in made), *jaxpr.outvars])
-        run = jax.jit(jaxpr_as_fun(closed.replace(jaxpr=everything)))
-        values = [np.array(value) for value in run(*arrays)]
+        jaxpr = self._closed.jaxpr
+        self._made = [(eqn, var) for eqn in jaxpr.eqns for var in eqn.outvars]
+        self._results = jaxpr.outvars[len(outputs) :]
+        everything = jaxpr.replace(outvars=[*(var for _, var in self._made), *self._results])
+        self._compiled = jax.jit(jaxpr_as_fun(self._closed.replace(jaxpr=everything)))
+        leaves = (pair for n, c in constants(self._data).items() for pair in named_leaves(c, n))
+        self._data_names = {id(leaf): name for name, leaf in leaves}
 
-    names = dict(zip(jaxpr.invars, inputs, strict=True))
-    names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}
-    names |= {var: numbered("t", place) for place, (_, var) in enumerate(made, 1)}
+    def product(self, seed: np.ndarray) -> np.ndarray:
+        """Return the Jacobian times the seed, or the seed times the Jacobian."""
+        return flat(self._run(self._subject.point, seed)[len(self._made) :])
 
-    def word(atom: Any) -> str:
-        return number(float(atom.val)) if isinstance(atom, Literal) else names[atom]
+    def program(self, here: Pass, generic: Pass) -> Program:
+        """Return the lines of a pass, in the names that its graph uses."""
+        jaxpr, count, runs = self._closed.jaxpr, len(self._variables), []
+        for one in (here, generic):
+            starts = one.variables if self._forward else one.outputs
+            point, seed = [n.value for n in one.variables], [*map(one.derivative_of, starts)]
+            runs.append([*map(np.array, self._run(flat(point), flat(seed)))])
+        numbers = {var: (a, b) for (_, var), a, b in zip(self._made, *runs, strict=False)}
 
-    lines = []
-    for (eqn, var), value in zip(made, values, strict=False):
-        settings = [f"{key}={eqn.params[key]}" for key in _SETTINGS if key in eqn.params]
-        arguments = ", ".join([*map(word, eqn.invars), *settings])
-        inner = eqn.params.get("call_jaxpr")  # a function with a derivative rule of its own
-        primitive = inner.jaxpr.debug_info.func_name if inner else eqn.primitive.name
-        is_backward = "transpose" in str(eqn.source_info.name_stack)
-        lines.append(ProgramLine(names[var], primitive, arguments, value, is_backward))
-    gradient = np.concatenate(values[-count:], axis=None)
-    return Program(lines, [*map(word, jaxpr.outvars)], gradient, str(closed))
+        seeded = {*jaxpr.invars[count : count + len(self._seeds)]}
+        for eqn, var in self._made:
+            if any(not isinstance(atom, Literal) and atom in seeded for atom in eqn.invars):
+                seeded.add(var)
+        starts = here.variables if self._forward else here.outputs
+        twins = dict(zip(here.nodes, generic.nodes, strict=True))
+        values = {a.name: (a.value, b.value) for a, b in twins.items() if a.inputs}
+        ends = here.outputs if self._forward else here.variables
+        derivatives = {
+            here.symbols[node]: (here.derivative_of(node), generic.derivative_of(twins[node]))
+            for node in [*ends, *(here.nodes if self._forward else reversed(here.nodes))]
+            if node not in starts
+        }
+        shared = match(values, {var: n for var, n in numbers.items() if var not in seeded})
+        shared |= match(derivatives, {var: n for var, n in numbers.items() if var in seeded})
+
+        seeds = [here.symbols[n] if self._forward else f"seed_{n.name}" for n in starts]
+        inputs = [*self._subject.variables, *seeds, *(self._data_names[id(a)] for a in self._data)]
+        names = dict(zip(jaxpr.invars, inputs, strict=True)) | shared
+        names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}
+        others = [var for _, var in self._made if var not in shared]
+        names |= {var: numbered("t", place) for place, var in enumerate(others, 1)}
+
+        def word(atom: Any) -> str:
+            return number(float(atom.val)) if isinstance(atom, Literal) else names[atom]
+
+        lines = []
+        for eqn, var in self._made:
+            settings = [f"{key}={eqn.params[key]}" for key in _SETTINGS if key in eqn.params]
+            arguments = ", ".join([*map(word, eqn.invars), *settings])
+            inner = eqn.params.get("call_jaxpr")  # a function with a derivative rule of its own
+            primitive = inner.jaxpr.debug_info.func_name if inner else eqn.primitive.name
+            kind = var in seeded and not self._forward, var in seeded and self._forward
+            lines.append(
+                ProgramLine(names[var], primitive, arguments, numbers[var][0], *kind, var in shared)
+            )
+        given = dict(zip(seeds, map(here.derivative_of, starts), strict=True))
+        return Program(lines, given, [*map(word, self._results)], str(self._closed))
+
+    def _run(self, point: np.ndarray, seed: np.ndarray) -> list[Any]:
+        return self._compiled(*cut(point, self._variables), *cut(seed, self._seeds), *self._data)

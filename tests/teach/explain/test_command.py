@@ -48,6 +48,33 @@ def test_json_is_strict_and_a_disagreement_exits_with_1():
     assert result.exit_code == 1
 
 
+def test_the_terminal_shows_dual_numbers_and_counts_the_passes():
+    text = " ".join(run("x*y, x + y, y", "--at", "x=2,y=3", "--forward").output.split())
+    landmarks = [
+        "Forward pass 1 of 2",
+        "x 2 + 1·ε",
+        "f₁ 6 + 3·ε",
+        "Column 1 of the Jacobian so far Jacobian [3 ·] [1 ·] [0 ·]",
+        "f₁ 6 + 2·ε",
+        "Jacobian [3 2] [1 1] [0 1]",
+        "jax.jvp",
+        "∂f₁/∂y 2 2 2",
+        "Forward mode took 2 passes",
+        "Reverse mode would take 3 passes",
+    ]
+    places = [text.index(landmark) for landmark in landmarks]
+    assert places == sorted(places)
+
+
+def test_an_objective_is_named_by_its_file(root):
+    """Rosenbrock's function has the Hessian [[802, −400], [−400, 200]] at its minimum."""
+    arguments = "--at", "x=1,y=1", "--order", "2", "--vector", "1,2", "--json"
+    report = json.loads(run(f"{root}/examples/rosenbrock.py:objective", *arguments).stdout)
+    assert report["hessians"]["torch"] == report["hessians"]["jax"] == [[802, -400], [-400, 200]]
+    assert report["hvps"] == {"torch": [2, 0], "jax": [2, 0]}
+    assert [one["result"] for one in report["passes"]] == [[802, -400], [-400, 200], [2, 0]]
+
+
 @pytest.mark.parametrize(
     "arguments", [["sales.csv"], ["logistic", "sales.csv"], ["sales.csv", "--model", "logistic"]]
 )
@@ -69,7 +96,7 @@ def test_column_names_stay_text():
     run("sales.csv", "--out", "page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;size" in page
-    assert "<b>" not in page
+    assert "<b>size" not in page
 
 
 def test_step_waits_for_enter_once_for_each_step(monkeypatch, capsys):
@@ -94,6 +121,10 @@ def test_step_waits_for_enter_once_for_each_step(monkeypatch, capsys):
         (["linear", "sales.csv", "--model", "pca"], "Keep one"),
         (["linear", "--k", "2"], "no setting 'k'"),
         (["missing.csv"], "missing.csv"),
+        (["--order", "3"], "must be 1, or 2"),
+        (["--vector", "1,0"], "Add --order 2"),
+        (["--order", "2", "--vector", "1"], r"2 numbers between commas \(x, y\)"),
+        (["x, x*x", "--at", "x=1", "--order", "2"], "belongs to one output"),
     ],
 )
 def test_bad_input_says_what_to_do(arguments, message):

@@ -1,9 +1,11 @@
+from itertools import pairwise
 from math import cos, exp, log, sin, sqrt, tan, tanh
 
 import pytest
 from numpy.testing import assert_allclose
 
 from trigrad import InputError
+from trigrad.report.explain.steps import steps
 from trigrad.teach.explain import explain
 
 x, y = 0.7, 1.9
@@ -65,14 +67,62 @@ def test_frameworks_that_differ_at_a_kink_are_shown_to():
     assert "kink" in result.verdict
 
 
-def test_an_infinite_slope_is_explained():
-    result = explain("sqrt(x)", at="x=0")
-    assert not result.agree
-    assert "no finite gradient" in result.verdict
+@pytest.mark.parametrize("text", ["relu(x - y)", "max(x, y)", "2*min(x, 1) + y"])
+def test_agreement_on_a_kink_is_called_a_convention(text):
+    result = explain(text, at="x=1,y=1")
+    assert (result.agree, result.conclusion.tone) == (True, "warning")
+    assert "kink" in result.verdict
+    assert any("kink" in step.remark for step in steps(result))
+    assert "θ" not in result._repr_html_()
 
 
 @pytest.mark.parametrize(
-    "text", ["x", "x - x", "sin(x)^2 + cos(x)^2", "f = 1e12*x; f - f/2", "(x/2)^9^9"]
+    ("text", "at", "at_a_step", "in_the_verdict"),
+    [
+        ("sqrt(x)", "x=0", "1 / (2 · 0), which is infinite", "a division by 0"),
+        ("sqrt(x*x)", "x=0", "∞ · 0 has no value", "0/0"),
+        ("x^n", "x=-2,n=2", "4 · log(−2), which has no real value", "log(−2)"),
+        ("x^y", "x=0,y=2", "", "PyTorch and JAX agree on the gradient. By hand, ∂f/∂x"),
+    ],
+)
+def test_a_derivative_with_no_value_is_traced_to_its_cause(text, at, at_a_step, in_the_verdict):
+    result = explain(text, at=at)
+    assert not result.agree
+    assert any(at_a_step in step.remark for step in steps(result))
+    assert at_a_step in result.verdict
+    assert in_the_verdict in result.verdict
+    assert "kink" not in result.verdict
+
+
+def test_the_two_factors_of_a_square_are_told_apart():
+    assert [step.facts[0].formula for step in steps(explain("x*x", at="x=3")) if step.edges] == [
+        "∂f/∂(left factor x) = x",
+        "∂f/∂(right factor x) = x",
+    ]
+
+
+def test_deep_nests_give_short_formulas_and_the_right_number():
+    value, derivative = 0.3, 1.0
+    for _ in range(10):
+        value = 1 / (1 + exp(-value))
+        derivative *= value * (1 - value)
+    nested = explain("sigmoid(" * 10 + "x" + ")" * 10, at="x=0.3")
+    assert_allclose([*nested.gradients.values()], derivative, rtol=1e-13)
+
+    # Written out in full, this would have 2²⁰ factors.
+    names = "xabcdghijklmnopqrstu"
+    text = "".join(f"{new}={old}*{old};" for old, new in pairwise(names)) + "u*u"
+    doubling = explain(text, at="x=1")
+    assert_allclose([*doubling.gradients.values()], 2**20)
+    assert max(len(result.subject.hand.text) for result in (nested, doubling)) < 2000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("x", "x - x", "sin(x)^2 + cos(x)^2", "f = 1e12*x; f - f/2", "(x/2)^9^9"),
+        *("sigmoid(x - 800)", "tanh(x + 20)", "((((x/9)^99)^99)^99)^99"),
+    ],
 )
 def test_rounding_and_bare_variables_raise_no_alarm(text):
     result = explain(text, at="x=0.3")

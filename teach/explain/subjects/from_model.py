@@ -1,24 +1,25 @@
 """A model on a few rows of a table, as a subject to explain."""
 
 import inspect
-import textwrap
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...backends.registry import build, find_backend
-from ...core.model import Array, Model
-from ...core.support.errors import InputError, whole_number
-from ...fitting.families.table import TableProblem
-from ...fitting.options import Options
-from ...fitting.prepare import prepare
-from ...fitting.scaling.design import Design
-from ...tables.dataset import Dataset
-from .subject import Derivation, Scope, Subject
+from ....backends.adapters import Adapter
+from ....core.model import Array, Model
+from ....core.support.errors import InputError, whole_number
+from ....fitting.families.table import TableProblem
+from ....fitting.options import Options
+from ....fitting.prepare import prepare
+from ....fitting.scaling.design import Design
+from ....tables.dataset import Dataset
+from .from_objective import require_few, tried_out
+from .subject import Derivation, Scope, Subject, read_vector
+from .worked import model_work, source_code
 
-MOST_ROWS, MOST_PARAMETERS = 20, 2000
+MOST_ROWS = 20
+NUDGES = [-0.3, -0.2, -0.1, 0.1, 0.2, 0.3]
 
 
 def model_subject(
@@ -27,36 +28,44 @@ def model_subject(
     if whole_number("rows", rows, 1) > MOST_ROWS:
         raise InputError(f"{rows} rows are too many to follow. Ask for {MOST_ROWS} or fewer.")
     problem, notes = _few_rows(model, data, int(rows), options)
-    if at is None:
-        notes.append("θ is near the model's start. Choose another with --at.")
-    model, theta = problem.model, _theta(problem, at)
-    objective, model_loss = problem.objective.replace(start=theta), problem.objective.model_loss
+    model, loss, entries = problem.model, problem.objective.model_loss, problem.parameter_names()
     X, y = problem.design.whole()
+    if at is None:  # most models start at 0, where every product is 0 too
+        nudges = np.random.default_rng(options.seed).choice(NUDGES, len(entries))
+        at = (problem.start + nudges).round(1)
+        notes.append("θ is near the model's start. Choose another with --at.")
+    theta = read_vector(at, entries, "--at")
 
-    # Building a trainer tries out a user's model, and names the line that fails.
-    names = ["numpy"] * model.has_gradient + ["torch", "jax"]
-    trainers = {name: build(find_backend(name, "plain"), objective) for name in names}
-    if not np.isfinite(trainers["torch"].loss(theta)):
-        raise InputError(f"{model.name}'s loss is not finite at this θ. Choose another with --at.")
+    def function(variables: Scope, constants: Scope, framework: Adapter) -> list[Array]:
+        X, y, penalty = constants.values()
+        return [loss._replace(penalty=penalty).loss(variables["θ"], X, y, xp=framework.xp)]
 
-    def function(scope: Scope, xp: Any) -> Array:
-        penalised = model_loss._replace(penalty=scope.get("λ/m"))
-        return penalised.loss(scope["θ"], scope["X"], scope.get("y"), xp=xp)
-
-    constants = {"X": X, "y": y, "λ/m": model_loss.penalty}
-    gradient = trainers["numpy"].gradient(theta) if model.has_gradient else None
-    return Subject(
+    text = inspect.cleandoc(type(model).__doc__ or "")
+    code = source_code([model.loss, *[model.gradient] * model.has_gradient], model)
+    if loss.penalty is not None:
+        text += (
+            "\n\nThe penalty adds λ/(2m) Σθ² to J, and so (λ/m) θ to ∇J. It spares intercepts."
+            f"\nHere λ = {options.l2:g} and m = {len(X)}."
+        )
+        code += _penalty_code(loss.penalty, model.has_gradient)
+    subject = Subject(
         title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {data.source}",
-        output="J",
+        outputs=["J"],
         function=function,
         variables={"θ": theta},
-        constants={name: array for name, array in constants.items() if array is not None},
-        entries=problem.parameter_names(),
-        hand=Derivation(_derivation(problem), gradient, code=_code(model)),
+        constants={"X": X, "y": y, "λ/m": loss.penalty},
+        entries=entries,
+        hand=Derivation(
+            text.strip(),
+            work=lambda θ: model_work(loss, θ, X, y),
+            code=code.strip(),
+            is_built_in=model.is_built_in,
+        ),
         columns=_columns(problem, X, y),
         notes=[*data.notes, *notes],
         source=data.source,
     )
+    return tried_out(subject, problem.objective.replace(start=theta))
 
 
 def _few_rows(
@@ -71,30 +80,11 @@ def _few_rows(
     rows = min(rows, len(data.X))
     l2 = options.l2 * len(data.X) / rows  # so that the m of λ/m counts the rows that are shown
     problem = prepare(data, model, replace(options, l2=l2), scaled=options.scale != "none")
-    if len(problem.start) > MOST_PARAMETERS:
-        raise InputError(
-            f"{len(problem.start):,} parameters are too many to follow; the limit is "
-            f"{MOST_PARAMETERS:,}. Choose a few columns with --features, or a smaller model."
-        )
+    require_few(len(problem.start), "Choose a few columns with --features, or a smaller model.")
     if options.scale == "none" and problem.units.scaling.shift.any():
         notes.append("X is centred on the whole table's mean, as this model needs.")
     design = problem.design.take(_varied_rows(problem.design, problem.classes, rows))
     return problem.on(design), notes
-
-
-def _theta(problem: TableProblem, at: Any) -> np.ndarray:
-    size = len(problem.start)
-    if at is None:  # most models start at 0, where every product is 0 too
-        rng = np.random.default_rng(problem.options.seed)
-        return (problem.start + rng.choice([-0.3, -0.2, -0.1, 0.1, 0.2, 0.3], size)).round(1)
-    with suppress(TypeError, ValueError):
-        theta = np.array(at.split(",") if isinstance(at, str) else at, float).ravel()
-        if len(theta) == size and np.isfinite(theta).all():
-            return theta
-    names = ", ".join(problem.parameter_names()[:6]) + ", …" * (size > 6)
-    raise InputError(
-        f"--at must give θ as {size} numbers between commas ({names}), but is {at!r:.80}."
-    )
 
 
 def _in_small_numbers(data: Dataset, model: Model | None) -> Dataset:
@@ -138,16 +128,11 @@ def _columns(problem: TableProblem, X: np.ndarray, y: np.ndarray | None) -> dict
     return columns | {f"y: {name}": column for name, column in zip(names, y.T, strict=True)}
 
 
-def _derivation(problem: TableProblem) -> str:
-    text = inspect.cleandoc(type(problem.model).__doc__ or "")
-    if problem.objective.model_loss.penalty is not None:
-        text += "\n\nThe penalty adds λ/(2m) Σθ² to J, and so (λ/m) θ to ∇J. It spares intercepts."
-    return text.strip()
-
-
-def _code(model: Model) -> str:
-    methods = [model.loss, model.gradient] if model.has_gradient else [model.loss]
-    try:
-        return "\n".join(textwrap.dedent(inspect.getsource(method)) for method in methods).strip()
-    except (OSError, TypeError):  # typed at a prompt
-        return ""
+def _penalty_code(penalty: np.ndarray, has_gradient: bool) -> str:
+    """Return what trigrad adds to the model's own methods."""
+    lines = [
+        f"penalty = np.array({penalty.tolist()})  # λ/m, or 0 for an intercept",
+        "J = model.loss(theta, X, y, xp=xp) + xp.sum(penalty * theta**2) / 2",
+        *["dJ = model.gradient(theta, X, y) + penalty * theta"] * has_gradient,
+    ]
+    return "\n\n" + "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Read an expression such as "u = x*y; u + sin(u)". simpleeval walks its syntax tree."""
+"""Read an expression such as "u = x*y; sin(u), u + y". simpleeval walks its syntax tree."""
 
 import ast
 import math
@@ -10,8 +10,8 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
-from ...core.model import Array
-from ...core.support.errors import InputError, unknown
+from ....core.model import Array
+from ....core.support.errors import InputError, unknown
 from .subject import Scope
 
 UNARY = ("abs", "sqrt", "exp", "log", "log1p", "sin", "cos", "tan", "tanh", "sigmoid", "relu")
@@ -30,15 +30,19 @@ _NAME = re.compile(r"[^\W\d_]+(_?[^\W_]+)?")
 
 
 def real_power(base: Any, exponent: Any) -> Any:
-    """Refuse (−8)^0.5, to which Python's own ** gives a complex answer."""
-    return math.pow(base, exponent) if type(base) is type(exponent) is float else base**exponent
+    """Refuse (−8)^0.5, to which Python's own ** gives a complex answer. Keep x^2 a whole power."""
+    if type(exponent) is not float:
+        return base**exponent
+    if type(base) is float:
+        return math.pow(base, exponent)
+    return base ** (int(exponent) if exponent.is_integer() and abs(exponent) < 100 else exponent)
 
 
 @dataclass(frozen=True)
 class Expression:
     text: str
     steps: dict[str, ast.expr]  # the named parts, in order
-    result: ast.expr
+    results: list[ast.expr]
     variables: list[str]
 
     def evaluate(
@@ -47,13 +51,20 @@ class Expression:
         functions: Mapping[str, Callable[..., Array]],
         number: Callable[[float], Any] = float,
         power: Callable[[Any, Any], Any] = real_power,
-    ) -> Array:
-        """Work the expression out on any kind of value, adding its named parts to `scope`."""
+        each: Callable[..., Any] = lambda value, name="": value,
+    ) -> list[Array]:
+        """Work the outputs out on any kind of value, adding the named parts to `scope`.
+
+        `each` may replace the result of any operation, and any named part.
+        """
         walker = SimpleEval(OPERATORS | {ast.Pow: power}, dict(functions), scope)
-        walker.nodes[ast.Constant] = lambda node: number(node.value)  # pyright: ignore[reportOptionalSubscript]
+        rules: Any = walker.nodes
+        rules[ast.Constant] = lambda node: number(node.value)
+        for kind in (ast.BinOp, ast.Call):
+            rules[kind] = lambda node, rule=rules[kind]: each(rule(node))
         for name, tree in self.steps.items():
-            scope[name] = walker.eval(self.text, tree)
-        return walker.eval(self.text, self.result)
+            scope[name] = each(walker.eval(self.text, tree), name)
+        return [walker.eval(self.text, tree) for tree in self.results]
 
 
 def parse(text: str) -> Expression:
@@ -77,13 +88,14 @@ def parse(text: str) -> Expression:
                 steps[name] = tree
             case _:
                 raise _malformed(text)
-    read += _names_in(last.value, text)
+    results = last.value.elts if isinstance(last.value, ast.Tuple | ast.List) else [last.value]
+    read += [name for tree in results for name in _names_in(tree, text)]
     if unused := [name for name in steps if name not in read]:
         raise InputError(f"{unused[0]} is never used in {text!r}. Use it, or leave it out.")
     variables = [name for name in dict.fromkeys(read) if name not in steps]
     if not variables:
         raise InputError(f"{text!r} has no variable to differentiate by. Try x*y + sin(x).")
-    return Expression(text.strip(), steps, last.value, variables)
+    return Expression(text.strip(), steps, results, variables)
 
 
 def _names_in(tree: ast.AST, text: str) -> list[str]:
@@ -108,5 +120,5 @@ def _malformed(text: str) -> InputError:
     return InputError(
         f"Cannot read the expression {text!r}. Use variables, numbers, + - * / ^, brackets, "
         f"min(a, b), max(a, b) and the functions {', '.join(UNARY)}. "
-        "Write 2*x for 2x, and name a part like this: u = x*y; u + sin(u)."
+        "Write 2*x for 2x, put commas between outputs, and name a part so: u = x*y; u + sin(u)."
     )

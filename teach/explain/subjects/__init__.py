@@ -1,0 +1,1 @@
+"""What can be explained: an expression, a model or an Objective, and its derivation."""

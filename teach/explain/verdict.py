@@ -1,0 +1,140 @@
+"""Whether the three ways agree, by the cross-check's tolerance, and if they do not, why."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ...backends.adapters import adapter
+from ...backends.checks.reference import Reference
+from ...backends.checks.tolerance import UNKNOWN_SUM, Rounding
+from ...core.objective import Objective
+from ...core.support.errors import InputError
+from ...verify.diagnosis import diagnose
+from .graph import Pass
+from .subjects.subject import Subject
+
+WAYS = {"hand": "By hand", "torch": "PyTorch", "jax": "JAX"}
+
+
+class Verdict(NamedTuple):
+    text: str
+    tone: Literal["good", "warning", "bad"]
+
+
+@dataclass(frozen=True)
+class Derivative:
+    """A matrix of derivatives, as each way gives it. A gradient is a matrix of one row."""
+
+    name: str
+    entries: list[list[str]]
+    ways: dict[str, np.ndarray]
+    tolerance: np.ndarray
+
+    def gap(self, *ways: str) -> np.ndarray:
+        return np.ptp([self.ways[way] for way in ways or self.ways], axis=0)
+
+    def agree(self, *ways: str) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # ∞ − ∞ is NaN, which is within no tolerance
+            return self.gap(*ways) <= self.tolerance
+
+
+def tolerance(
+    subject: Subject, order: int, weights: np.ndarray, gap: np.ndarray, passes: list[Pass]
+) -> np.ndarray:
+    """Return the tolerance for one row, which is the gradient of a weighted sum of the outputs."""
+
+    def weighted(name: str, theta: Any, constants: Any) -> Any:
+        framework = adapter(name)
+        outputs = subject.differentiated(order, constants, framework)(subject.layout.split(theta))
+        joined = framework.xp.concat([y.reshape(-1) for y in outputs])
+        return (
+            sum(float(weights[j]) * joined[j] for j in np.flatnonzero(weights).tolist())
+            + 0 * theta[0]
+        )
+
+    natives = {name: partial(weighted, name) for name in ("torch", "jax")}
+    reference = Reference(Objective(None, subject.point, args=(subject.constants,), **natives))
+    rounding = reference.rounding(subject.point)
+    # At a kink the noise would excuse any convention, and here their difference is the lesson.
+    is_smooth = not any(node.on_kink for node in passes[0].nodes)
+    noise, size = (np.nan_to_num(a, posinf=0) for a in (rounding.noise * is_smooth, rounding.size))
+    if subject.hand.tex:  # an exact formula shows the digits that autodiff loses, as in 1 − tanh²
+        size = np.fmax(size, _largest_term(passes))
+    rounding = replace(rounding, noise=noise, size=size)
+    if (gap > reference.tolerance(rounding))[np.isfinite(gap)].any():
+        rounding = reference.with_floor(rounding, subject.point)
+    return reference.tolerance(rounding)
+
+
+def require_faithful(one: Pass, own: np.ndarray) -> None:
+    """Never show steps that do not add up to what PyTorch gave for the whole function."""
+    size = np.full(len(own), _largest_term([one]))
+    allowed = Rounding(0 * size, size, 1, size.dtype).tolerance(UNKNOWN_SUM, UNKNOWN_SUM)
+    if (np.abs(one.result - own) > allowed)[np.isfinite(own)].any():
+        raise InputError(
+            "The steps of this function cannot be shown one at a time: it draws random numbers, "
+            "has a backward rule of its own, or changes an array through a slice of it. "
+            "Write `a = a + b` in place of `a += b`, or use `trigrad check`."
+        )
+
+
+def _largest_term(passes: list[Pass]) -> float:
+    arrays = [a for one in passes for a in (*one.seeds.values(), *(e.sent for e in one.edges))]
+    return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
+
+
+def judge(subject: Subject, derivatives: list[Derivative], passes: list[Pass]) -> Verdict:
+    kink = next((f"{n.name} = {n.formula}" for n in passes[0].nodes if n.on_kink), None)
+    convention = (
+        f"{kink} is on a kink here. It has no derivative, so each way follows a convention. "
+        "Move the point a little."
+    )
+    wrong = next((d for d in derivatives if not d.agree().all()), None)
+    if wrong is None:
+        agreement = _agreement(derivatives)
+        return (
+            Verdict(f"{agreement} But {convention}", "warning")
+            if kink
+            else Verdict(agreement, "good")
+        )
+
+    name, trouble = wrong.name, subject.hand.trouble
+    if lost := [WAYS[way] for way in ("torch", "jax") if not np.isfinite(wrong.ways[way]).all()]:
+        who = "Autodiff" if len(lost) == 2 else lost[0]
+        steps = [(edge.node, edge.trouble) for one in passes for edge in one.edges if edge.trouble]
+        causes = [f"At {n.name} = {n.formula}: {why}" for n, why in dict(steps).items()][:2]
+        advice = "Look in JAX's program for the first line that is ∞ or NaN."
+        text = " ".join([f"{who} finds no finite {name} here.", *(causes or [advice]), trouble])
+    elif kink:
+        text = f"They differ on the {name}: {convention}"
+    elif not wrong.agree("torch", "jax").all():
+        text = (
+            f"PyTorch and JAX differ on the {name}. If each has a version of its own, "
+            "`trigrad parity` finds where the two part."
+        )
+    elif trouble:
+        text = f"PyTorch and JAX agree on the {name}. {trouble}"
+    elif subject.hand.tex:
+        text = (
+            f"PyTorch and JAX agree on the {name}, but differ from the exact formula by "
+            f"{wrong.gap().max():.0e}: a step has lost digits to rounding."
+        )
+    else:
+        rows = len(subject.constants["X"]) if subject.columns else None
+        both = wrong.ways["hand"], wrong.ways["torch"], wrong.tolerance, subject.point
+        cause = diagnose(*both, rows=rows, names=subject.entries, symbol="θ")
+        text = f"PyTorch and JAX agree, but the hand gradient does not. {cause.sentence}"
+    return Verdict(text.strip(), "bad")
+
+
+def _agreement(derivatives: list[Derivative]) -> str:
+    gap = max(derivative.gap().max() for derivative in derivatives)
+    margin = f"to within {gap:.0e}." if gap else "to the last bit."
+    first, last = (
+        "All three" if "hand" in derivatives[n].ways else "PyTorch and JAX" for n in (0, -1)
+    )
+    if first == last:
+        return f"{first} agree, {margin}"
+    return f"{first} agree on the gradient, and {last} on the second derivatives, {margin}"
