@@ -1,11 +1,15 @@
 """`trigrad check`."""
 
 import inspect
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from .flags import READING, Training
+
+if TYPE_CHECKING:
+    from ..verify.gradient import GradientCheck
+    from ..verify.gradient.script import Script
 
 STATUS = {"correct": 0, "wrong": 1, "inconclusive": 3}
 
@@ -15,7 +19,7 @@ def check(
         str,
         Argument(
             metavar="FILE.py:NAME",
-            help="A function, a module, a trigrad.Objective or a trigrad.Model.",
+            help="A function, a module, a trigrad.Objective, a trigrad.Model or an exercise.",
         ),
     ],
     table: Annotated[
@@ -74,27 +78,43 @@ def check(
     from ..core.support.jsonable import to_json
     from ..report.check import render_check
     from ..report.terminal import console
-    from ..verify.gradient.script import check_script
+    from ..verify.gradient.script import Script, check_script
 
+    derivatives = {"grad": grad, "jvp": jvp, "vjp": vjp, "backward": backward}
+    reading = {k: v for k, v in reading.items() if v != getattr(Training, k)}
+    where = {"at": at, "args": args, "bounds": bounds, "table": table, "max_calls": max_calls}
+    has_options = any([*derivatives.values(), *where.values(), reading, wrt, order != 1])
     with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
-        result = check_script(
-            reference,
-            derivatives={"grad": grad, "jvp": jvp, "vjp": vjp, "backward": backward},
-            at=at,
-            args=args,
-            bounds=bounds,
-            table=table,
-            reading={k: v for k, v in reading.items() if v != getattr(Training, k)},
-            wrt=wrt,
-            order=order,
-            max_calls=max_calls,
-            seed=seed,
-        )
+        script = Script(reference)
+        result = _check_exercise(script, seed)
+        if result is None or (result and has_options):  # no option can pass an exercise that fails
+            result = check_script(
+                script,
+                derivatives=derivatives,
+                reading=reading,
+                wrt=wrt,
+                order=order,
+                seed=seed,
+                **where,
+            )
     if json:
         print(to_json(result.to_dict()))
     else:
         console().print(render_check(result))
     raise Exit(STATUS[result.verdict])
+
+
+def _check_exercise(script: "Script", seed: int) -> "GradientCheck | None":
+    from ..core.support.errors import whole_number
+    from ..teach.exercises.catalogue import exercise_of
+
+    if (exercise := exercise_of(script.subject, script.file)) is None:
+        return None
+    from ..teach.exercises.answer import check_answer
+    from ..teach.exercises.tasks import find_task
+
+    task = find_task(exercise.name, whole_number("seed", seed, 0))
+    return check_answer(task, script.subject, script.names)
 
 
 # Typer sees, in place of **reading, the flags with which `fit` reads a table.

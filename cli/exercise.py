@@ -26,5 +26,5 @@ def exercise(
         return
     chosen = find_exercise(name or 1)
     path = exercise(chosen.name, out)
-    print(plain(f"Wrote {path}. Fill in `gradient`, then have it marked:"))
+    print(plain(f"Wrote {path}. Fill in `{chosen.asks}`, then have it marked:"))
     print(plain(f"\n    trigrad check {reference(chosen, path)}"))

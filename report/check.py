@@ -17,7 +17,7 @@ def render_check(check: GradientCheck) -> Group:
         (check.headline, f"bold {COLOURS[check.verdict]}"), ": ", plain(check.message)
     )
     suspects = [Padding(_suspects(check), (1, 0, 1, 2), expand=False)] if check.suspects else []
-    notes = [*check.notes, f"Calls of f: {check.calls:,}."]
+    notes = [*check.notes, *[f"Calls of f: {check.calls:,}."] * bool(check.calls)]
     return Group(headline, *suspects, *(Text(plain(note), "dim") for note in notes))
 
 

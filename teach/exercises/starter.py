@@ -22,7 +22,7 @@ def exercise(name: str | int = 1, out: str | Path | None = None) -> Path:
             f"{path} already exists and may hold your work, so it is left as it is. "
             "For a fresh copy, give another name with --out."
         )
-    write_atomically(check_output(path, [".py"]), _starter(chosen, path))
+    write_atomically(check_output(path, [".py"]), starter(chosen, path.name))
     return path
 
 
@@ -31,11 +31,17 @@ def reference(chosen: Exercise, path: str | Path) -> str:
     return shlex.quote(f"{path}:{chosen.model}")
 
 
-def _starter(chosen: Exercise, path: Path) -> str:
+def starter(chosen: Exercise, file: str = "") -> str:
+    is_model = chosen.asks == "gradient"
     return Template((ASSETS / "starter.txt").read_text(encoding="utf-8")).substitute(
         vars(chosen),
         count=len(exercises()),
-        reference=reference(chosen, path.name),
+        reference=reference(chosen, file),
+        watch=chosen.watch or reference(chosen, file),
+        given="loss" if is_model else "forward",
+        forbidden="`loss`, " * is_model + "finite differences or autodiff",
+        imports="\nimport trigrad\n" * is_model,
+        bases="(trigrad.Model)" * is_model,
         task=indent(chosen.task, "    ").strip(),
         code=indent(chosen.code, "    ").rstrip(),
     )

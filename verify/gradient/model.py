@@ -9,9 +9,9 @@ import numpy as np
 from ...core.model import Model
 from ...core.models import find_model
 from ...core.support.errors import InputError
+from ...fitting.families.table import TableProblem
 from ...fitting.options import Options
 from ...fitting.prepare import prepare
-from ...tables.dataset import Dataset
 from ...tables.load import load_dataset
 from .calling.nests import as_numpy
 from .request import Request
@@ -28,9 +28,8 @@ def check_model(
     if request.wrt != 0:
         raise InputError("A model is always checked with respect to θ. Leave wrt out.")
     model = find_model(cast(Model, request.f))
-    data = _dataset(model, request.args, rng)
-    problem = prepare(data, model, Options(scale="none"), scaled=False)
-    model, (X, y) = problem.model, problem.design.whole()
+    problem = _problem(model, request.args or made_up(model, rng))
+    model, data, (X, y) = problem.model, problem.data, problem.design.whole()
     names = problem.parameter_names()
     theta = _near(problem.start, X, rng) if request.x is None else as_numpy(request.x, "θ")
     if theta.shape != problem.start.shape:
@@ -48,24 +47,42 @@ def check_model(
     request = replace(request, f=model.loss, x=theta, args=(X, y))
     gradient = model.gradient if model.has_gradient else None
     result = check_versions(request, model.name, gradient, {}, check)
+    if gradient is None and not request.derivatives:
+        # The last note says whose gradients these were. A reader of the verdict must not miss it.
+        *others, whose = result.notes
+        result = replace(result, message=f"{whose} {result.message}", notes=tuple(others))
     return replace(result, notes=(*result.notes, *notes))
 
 
-def _dataset(model: Model, args: Any, rng: np.random.Generator) -> Dataset:
+def model_inputs(model: Model, table: Any, rng: np.random.Generator) -> tuple[Any, ...]:
+    """Return θ, X and y as the model's methods take them."""
+    problem = _problem(model, table)
+    X, y = problem.design.whole()
+    return _near(problem.start, X, rng), X, y
+
+
+def _problem(model: Model, args: Any) -> TableProblem:
     if len(args) > 2:
         raise InputError(f"A model's args are (X, y) or (table,), but there are {len(args)}.")
-    return load_dataset(*(args or _made_up(model, rng)), supervised=model.target is not None)
+    data = load_dataset(*args, supervised=model.target is not None)
+    return prepare(data, model, Options(scale="none"), scaled=False)
 
 
-def _made_up(model: Model, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+def made_up(
+    model: Model,
+    rng: np.random.Generator,
+    rows: int = ROWS,
+    features: int = FEATURES,
+    classes: int = 3,
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Numbers are positive, for losses that take log y, and spread, to reach every branch."""
     targets = {
-        "number": np.exp(rng.permutation(np.linspace(-3, 2, ROWS))),
-        "binary": rng.permutation(ROWS) % 2,
-        "classes": rng.permutation(ROWS) % 3,
+        "number": np.exp(rng.permutation(np.linspace(-3, 2, rows))),
+        "binary": rng.permutation(rows) % 2,
+        "classes": rng.permutation(rows) % classes,
         None: None,
     }
-    return rng.standard_normal((ROWS, FEATURES)), targets[model.target]
+    return rng.standard_normal((rows, features)), targets[model.target]
 
 
 def _near(start: np.ndarray, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,7 @@ from .result import GradientCheck
 
 
 def check_script(
-    reference: str,
+    script: "Script",
     *,
     derivatives: Mapping[str, str | None],
     at: str | None = None,
@@ -26,7 +26,6 @@ def check_script(
     reading: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> GradientCheck:
-    script = Script(reference)
     f = script.subject
     extras = () if args is None else tuple(script.evaluate("--args", f"[{args}]"))
     if args and len(extras) == 1 and isinstance(extras[0], tuple):  # one name for them all
@@ -34,7 +33,7 @@ def check_script(
     if table is not None:
         extras = (_read_table(f, table, reading or {}),)
     elif unused := [flag for flag, value in (reading or {}).items() if value is not None]:
-        raise InputError(f"--{unused[0]} picks from a table. Name one after {reference}.")
+        raise InputError(f"--{unused[0]} picks from a table. Name one after {script.reference}.")
     if at is None and not is_model(f) and not isinstance(f, Objective):
         raise InputError(
             "Say where to check, with --at: numbers such as 1,2.5, or a name such as x0."
@@ -69,6 +68,7 @@ class Script:
     """The user's file, run once, so that f and its gradient share their data."""
 
     def __init__(self, reference: str) -> None:
+        self.reference = reference
         self.file, _, name = reference.rpartition(":")
         if not self.file or not name.isidentifier():
             raise InputError(f"Expected FILE.py:NAME, such as my.py:loss, but got {reference!r}.")

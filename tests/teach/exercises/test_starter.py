@@ -40,7 +40,7 @@ def test_a_file_name_is_quoted_for_the_shell_and_stays_a_comment(tmp_path):
     ("arguments", "message"),
     [
         (["rigde"], "Did you mean 'ridge'"),
-        ([7], "or 1 to 6"),
+        ([9], "or 1 to 8"),
         ([1, "answer.txt"], r"must end in \.py"),
         ([1, "missing/answer.py"], "Cannot write"),
         ([1, "two\nlines.py"], "control characters"),

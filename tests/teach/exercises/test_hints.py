@@ -37,6 +37,13 @@ SOLUTIONS = {
         dv = A.T @ dr
         dW = X.T @ (np.outer(dr, v) * (1 - A**2))
         return np.concatenate([dW, dv, db], axis=None)""",
+    "jvp": """
+        u, du = A @ x, A @ v
+        f = self.forward(x, A, xp=np)
+        return (du - f * (f @ du)) / np.linalg.norm(u)""",
+    "layer": """
+        dZ = dY * (1 - self.forward(X, W, b, xp=np) ** 2)
+        return dZ @ W.T, X.T @ dZ, dZ.sum(axis=0)""",
 }
 
 
@@ -80,6 +87,10 @@ SLIPS = [
     ("network", "dW = X.T", "dW = 0 * X.T", r"\(component\).*W.*never filled in"),
     ("network", "[dW, ", "[dW.T, ", r"\(permuted\).*W is transposed"),
     ("network", " / len(y)", "", r"\(scale\).*the gradient is a sum"),
+    ("jvp", "(du - f * (f @ du))", "du", r"\(\w+\)"),
+    ("jvp", "(du - f * (f @ du))", "(f * (f @ du) - du)", r"\(sign\)"),
+    ("layer", "dZ.sum(axis=0)", "dZ.mean(axis=0)", r"\(component\).*db"),
+    ("layer", "X.T @ dZ", "dZ.T @ X", r"\((shape|permuted)\)"),
 ]
 
 
@@ -92,8 +103,7 @@ def mark(tmp_path, monkeypatch):
         path = exercise(name)
         text = path.read_text(encoding="utf-8")
         if answer:
-            head, signature, _ = text.partition("def gradient(self, theta, X, y):")
-            path.write_text(head + signature + answer, encoding="utf-8")
+            path.write_text(text[: text.rindex("):") + 2] + answer, encoding="utf-8")
         line = re.search(rf"trigrad ({command} .*)", text)[1]
         result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
         return result.exit_code, " ".join(result.output.split())
@@ -125,7 +135,12 @@ def test_a_usual_wrong_answer_gets_its_hint(mark, name, right, wrong, hint):
     assert re.match(f"wrong {hint}", output)
 
 
-@each_exercise
+@pytest.mark.parametrize("name", ["jvp", "layer"])
+def test_the_small_case_of_an_operation_can_be_watched(mark, name):
+    assert mark(name, command="explain")[0] == 0
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in exercises() if not entry.watch])
 def test_a_student_who_is_stuck_can_watch_the_backward_pass(mark, name):
     _, output = mark(name, command="explain")
     assert "Back through J = " in output
