@@ -59,7 +59,7 @@ def edge_on(shown: Shown, axes: Axes) -> str:
 
 
 def confusion(shown: Shown, axes: Axes) -> str:
-    names = distinct(_classes(shown), 12)
+    names = distinct(_classes(shown))
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (_numbers(shown, shown.y), _numbers(shown, shown.predicted)), 1)
     axes.imshow(counts, cmap="Blues", aspect="auto", interpolation="none")

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import shorten
 from threading import Event
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...core.support.errors import InputError, whole_number
 from ...core.support.memory import available_memory
@@ -137,7 +137,7 @@ def _read(path: Path) -> str:
     raise InputError(f"It is not a text file of up to {LARGEST_FILE:,} bytes.")
 
 
-def _run(job: dict[str, object], limits: Limits, cancelled: Event) -> tuple[Verdict, str]:
+def _run(job: dict[str, Any], limits: Limits, cancelled: Event) -> tuple[Verdict, str]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         request, result, scratch = (Path(temporary, name) for name in ("job", "mark", "scratch"))
         scratch.mkdir()

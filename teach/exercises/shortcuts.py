@@ -103,17 +103,17 @@ class Watched:
 def require_formula(task: Task, derivative: Derivative) -> None:
     """Catch finite differences on a pasted copy of the function, by what they lose to rounding.
 
-    If an entry is proportional to an input, a formula still gives 1e-30 when that input is 1e-30.
-    The function itself then no longer changes, so a difference of its values is exactly 0.
+    If an entry is proportional to an input, a formula still tells an input of 1e-20 from one of 0.
+    The function's own value cannot, and so neither can a difference of its values.
     """
-    for cases in zip(*map(task.shrunk, (1e-2, 1e-3, 1e-30)), strict=True):
+    for cases in zip(*map(task.shrunk, (1e-3, 1e-4, 1e-20, 0)), strict=True):
         try:
-            large, small, tiny = (_flat(derivative(*arguments)) for arguments in cases)
+            large, small, tiny, zero = (_flat(derivative(*arguments)) for arguments in cases)
             is_proportional = np.abs(large - 10 * small) < np.abs(small)
         except Exception:  # the checker will say what is wrong with it
             continue
         is_rounded = all(float(f"{entry:.14f}") == entry for entry in large)  # as by np.round
-        if is_proportional.any() and not tiny[is_proportional].any() and not is_rounded:
+        if is_proportional.any() and (tiny == zero)[is_proportional].all() and not is_rounded:
             raise Shortcut("loses small derivatives to rounding, as finite differences do")
 
 

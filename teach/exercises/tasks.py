@@ -144,7 +144,8 @@ def find_task(exercise: str | int, seed: int = 0) -> Task:
     """Return the task for an exercise's name or number, or for a model as FILE.py:CLASS."""
     if not names_python(str(exercise)):
         chosen, names = find_exercise(exercise), {}
-        exec(starter(chosen), names)  # so the teacher's function is the very one handed out
+        # So the teacher's function is the very one that was handed out.
+        exec(compile(starter(chosen), "<starter>", "exec"), names)
         return TASKS[chosen.asks](names[chosen.model](), seed, chosen)
     model = load_object(str(exercise))
     if not isinstance(model, type):

@@ -47,7 +47,13 @@ SHORTCUTS = [
         "calls the loss",
     ),
     (1, COPY + "return np.array([J(theta + e) - J(theta - e) for e in I]) / 2", "finite"),
-    (1, COPY + "return np.array([J(theta + 1e-7 * e) - J(theta) for e in I]) / 1e-7", "finite"),
+    (
+        2,
+        """
+        J = lambda t: (np.sum((X @ t - y) ** 2) + 5 * t[1:] @ t[1:]) / 2 / len(y)
+        return np.array([J(theta + 1e-7 * e) - J(theta) for e in np.eye(len(theta))]) / 1e-7""",
+        "finite",
+    ),
     (1, COPY + "return np.array([J(theta + 1e-20j * e).imag for e in I]) * 1e20", "complex step"),
     (
         2,
