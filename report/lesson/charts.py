@@ -49,7 +49,9 @@ def regression(lesson: Lesson, axes: Axes) -> str:
 
 def classification(lesson: Lesson, axes: Axes) -> str:
     fit, commonest = lesson.kinds.classification, lesson.kinds.commonest
-    caption = _draw_fit(fit, axes, "Classification")
+    material = lesson.material
+    subject = material.label_name if lesson.kinds.threshold is None else material.y_name
+    caption = _draw_fit(fit, axes, f"Classification of {short(subject, 16)}")
     if len(np.unique(fit.fitted)) == 1:
         return f"{caption} Here the features say so little that it puts every row in one class."
     return (
@@ -62,7 +64,7 @@ def clustering(lesson: Lesson, axes: Axes) -> str:
     material = lesson.material
     caption = _draw_fit(lesson.kinds.clustering, axes, "Clustering")
     x, y = (f"{short(name, 20)}, z-score" for name in (material.x_name, material.y_name))
-    axes.set(xlabel=x, ylabel=y, aspect="equal", anchor="N")  # so the nearest centre looks it
+    axes.set(xlabel=x, ylabel=y, aspect="equal")  # so the nearest centre looks it
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     return f"{caption} Both axes are z-scores, which count standard deviations from the mean."
 
@@ -95,14 +97,13 @@ def path(journey: Journey, axes: Axes) -> str:
     across, up = ((ends.min(axis=0) + ends.max(axis=0)) / 2 + np.outer(GRID, reach)).T
     errors = np.stack(np.meshgrid(across, up), axis=-1) - journey.best
     contours(axes, across, up, np.vecdot(errors @ journey.hessian, errors) / 2)  # J less its least
-    axes.set_anchor("N")  # centred, a window of fixed shape can push its title off the page
     axes.plot(*journey.theta.T, ".-", color=VERMILION, markersize=4)
     axes.plot(*journey.theta[0], "o", color=INK, markerfacecolor="white", ms=9, label="start")
     axes.plot(*journey.best, "*", color=INK, markersize=14, label="minimum")
     axes.plot(*journey.theta[-1], "D", color=VERMILION, markersize=4, label=f"step {steps}")
     label(axes, SCALED[journey.scale].capitalize(), "θ₀, the intercept", "θ₁, the slope")
     return (
-        f"At α = {number(journey.lr)}, {steps} steps cover {_percent(journey.covered)} of the way "
+        f"At α = {number(journey.lr)}, {steps} steps go {_percent(journey.covered)} of the way "
         "to the minimum."
     )
 
@@ -197,11 +198,11 @@ def rounding(lesson: Lesson, axes: Axes) -> str:
             )
         eps = float(np.finfo(dtype).eps)
         axes.axhline(eps, color=GREY, linewidth=1)
-        place = axes.get_yaxis_transform()
-        axes.text(0.99, 3 * eps, f"one rounding in {dtype}", transform=place, ha="right", size=9)
-    log_with_zero(axes, 1e-18, 1e-4)
+        above = 5 * max(eps, *map(np.max, gaps.values()))
+        axes.text(0.99, above, dtype, transform=axes.get_yaxis_transform(), ha="right", size=9)
+    log_with_zero(axes, 1e-18, 1e-3)
     label(axes, "Gap in θ from NumPy", "step", "widest relative gap so far")
-    return "The same descent on three backends, once in float32 and once in float64."
+    return "The same descent in float32 and in float64. The grey lines mark one rounding in each."
 
 
 def faults(lesson: Lesson, axes: Axes) -> str:

@@ -66,10 +66,10 @@ def _most_telling(X: np.ndarray, labels: np.ndarray) -> list[int]:
     """Return the two columns, or the only one, from which a plane best predicts the classes."""
     members = (labels[:, None] == np.unique(labels)).astype(float)
 
-    def badness(columns: list[int]) -> tuple[bool, float]:
-        design = np.column_stack([np.ones(len(X)), *map(z_score, X.T[columns])])
-        misses = design @ np.linalg.lstsq(design, members)[0] - members
-        rows_hide_each_other = len(np.unique(X[:, columns], axis=0)) <= 4
-        return rows_hide_each_other, float(np.sum(misses**2))
+    def merit(columns: list[int]) -> float:
+        design = np.column_stack([*map(z_score, X.T[columns])])
+        explained = np.sum((design @ np.linalg.lstsq(design, members)[0]) ** 2)
+        # On a column of two values, the rows hide each other. It has to tell far more.
+        return explained / 3 ** sum(len(np.unique(column)) == 2 for column in X.T[columns])
 
-    return min(map(list, combinations(range(X.shape[1]), 2)), key=badness, default=[0])
+    return max(map(list, combinations(range(X.shape[1]), 2)), key=merit, default=[0])

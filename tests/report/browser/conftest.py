@@ -3,7 +3,11 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
+from typer.testing import CliRunner
+
+from trigrad.cli.main import app
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
@@ -58,3 +62,17 @@ def open_page(browser):
         page.evaluate("0")  # events are delivered only during a call
         page.close()
     assert not faults
+
+
+@pytest.fixture(scope="session")
+def lesson_file(tmp_path_factory):
+    """A lesson on a small table, which lies beside it, whose column names look like markup."""
+    x = np.array([0.0, 0, 1, 1, 2, 2, -1, 3])  # round enough that the lesson keeps its units
+    y = 3 + 2 * x + np.array([1, -1, 1, -1, 1, -1, 0, 0])  # the best line stays 3 + 2x
+    table = tmp_path_factory.mktemp("lesson") / "t.csv"
+    header = "$y_{$ --> <b>;</script><img src=x>"
+    np.savetxt(table, np.c_[y, x], "%g", ";", header=header, comments="")
+    flags = ["--sep", ";", "--target", "1", "--out", str(table.with_suffix(".html"))]
+    run = CliRunner().invoke(app, ["lesson", str(table), *flags], catch_exceptions=False)
+    assert "Wrote" in run.output
+    return table.with_suffix(".html")

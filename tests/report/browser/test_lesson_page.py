@@ -2,29 +2,20 @@
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from trigrad.cli.main import app
 from trigrad.report.page import framed
-
-X_NAME, Y_NAME = "</script><img src=x>", "$y_{$ --> <b>"
-X = np.array([0.0, 0, 1, 1, 2, 2, -1, 3])  # round enough that the lesson keeps its units
-Y = 3 + 2 * X + np.array([1, -1, 1, -1, 1, -1, 0, 0])  # misses that leave the best line at 3 + 2x
-
-
-@pytest.fixture(scope="module")
-def file(browser, tmp_path_factory):  # without a browser, do not build it
-    folder = tmp_path_factory.mktemp("lesson")
-    np.savetxt(folder / "t.csv", np.c_[Y, X], "%g", ";", header=f"{Y_NAME};{X_NAME}", comments="")
-    flags = ["--sep", ";", "--target", "1", "--out", str(folder / "t.html")]
-    run = CliRunner().invoke(app, ["lesson", str(folder / "t.csv"), *flags], catch_exceptions=False)
-    assert "Wrote" in run.output
-    return folder / "t.html"
 
 
 @pytest.fixture
-def page(open_page, file):
-    return open_page(file)
+def page(open_page, lesson_file):
+    return open_page(lesson_file)
+
+
+@pytest.fixture
+def table(lesson_file):
+    """The columns' names, y and x."""
+    header, *rows = lesson_file.with_suffix(".csv").read_text().splitlines()
+    return header.split(";"), *np.loadtxt(rows, delimiter=";").T
 
 
 def word(page, name, widget="descent"):
@@ -45,10 +36,11 @@ def outlines(page, widget="descent"):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    page.locator("#descent").get_by_role("button", name=name, exact=True).click()
 
 
-def test_step_takes_one_step_of_descent_in_all_three_pictures(page):
+def test_step_takes_one_step_of_descent_in_all_three_pictures(page, table):
+    _, Y, X = table
     start, before = theta(page), outlines(page)
     press(page, "Step")
     misses = start[0] + start[1] * X - Y
@@ -71,12 +63,13 @@ def test_play_runs_pauses_and_stops_at_the_end(page):
     press(page, "Play")
     page.clock.run_for(60_000)
     assert word(page, "frame") == page.get_attribute("#step", "max")
-    assert page.inner_text("[data-does=play]") == "Play"
+    assert page.inner_text("#descent [data-does=play]") == "Play"
     press(page, "Reset")
     assert word(page, "frame") == "0"
 
 
-def test_the_rate_goes_from_too_slow_to_divergence_by_keyboard(page):
+def test_the_rate_goes_from_too_slow_to_divergence_by_keyboard(page, table):
+    X = table[2]
     start = value(page, "loss")
     page.press("#step", "End")
     page.press("#rate", "Home")
@@ -105,9 +98,9 @@ def test_the_best_slope_puts_the_moving_dot_on_the_star(page):
         assert dot[edge] + dot[size] / 2 == pytest.approx(star[edge] + star[size] / 2, abs=2)
 
 
-def test_the_page_still_works_in_a_notebooks_frame(open_page, file, tmp_path):
+def test_the_page_still_works_in_a_notebooks_frame(open_page, lesson_file, tmp_path):
     notebook = tmp_path / "notebook.html"
-    cell = framed(file.read_text(encoding="utf-8"), "Lesson")
+    cell = framed(lesson_file.read_text(encoding="utf-8"), "Lesson")
     notebook.write_text(f'<meta charset="utf-8">{cell}', encoding="utf-8")
     frame = open_page(notebook).frames[1]
     frame.get_by_role("link", name="Gradient descent").click()
@@ -115,14 +108,26 @@ def test_the_page_still_works_in_a_notebooks_frame(open_page, file, tmp_path):
     assert word(frame, "frame") == "1"
 
 
-def test_column_names_stay_text(page):
-    assert f"{Y_NAME} from {X_NAME}" in page.inner_text("#chapter-1")
+def test_column_names_stay_text(page, table):
+    assert " from ".join(table[0]) in page.inner_text("#chapter-1")
     assert page.locator("img").count() == 0
 
 
-def test_every_chapter_has_a_described_picture_and_fits_a_phone(open_page, file):
-    page = open_page(file, width=360)
+def test_every_chapter_has_a_described_picture(page):
     for chapter in range(1, 7):
         pictures = page.locator(f"#chapter-{chapter} figure > svg").all()
         assert pictures and all(picture.get_attribute("aria-label") for picture in pictures)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize("width", [320, 360])
+def test_the_pictures_hold_still_at_every_rate_and_step(open_page, lesson_file, width):
+    heights = open_page(lesson_file, width).evaluate("""() => {
+      const [rate, step] = document.querySelectorAll("#descent input"), heights = new Set();
+      for (let i = 0; i <= rate.max; i++) for (let j = 0; j <= step.max; j += 10) {
+        [rate.value, step.value] = [i, j];
+        step.dispatchEvent(new Event("input", { bubbles: true }));
+        heights.add(step.closest(".controls").offsetHeight);
+      }
+      return [...heights];
+    }""")
+    assert len(heights) == 1

@@ -48,6 +48,15 @@ def test_a_skewed_target_is_split_evenly_and_classified_by_the_features_that_tel
     assert kinds.classification.metrics["accuracy"] > 0.9
 
 
+def test_a_feature_of_two_values_is_drawn_only_if_it_tells_far_more():
+    def drawn(y):
+        table = {"size": SIZE, "echo": SIZE**3, "flag": (NOISE > 0) * 1.0, "y": y}
+        return fit_kinds(material(table)).classification.terms
+
+    assert "flag" not in drawn(SIZE + (NOISE > 0))
+    assert "flag" in drawn(SIZE + 9 * (NOISE > 0))
+
+
 @pytest.mark.parametrize(
     ("y", "intercept"),
     [(101_325.25 + SIZE, "101,325.25"), (2e-6 + 3e-9 * SIZE, "2×10⁻⁶"), (4e5 * SIZE, "0")],
