@@ -27,10 +27,11 @@ function bringToLife(widget) {
 
   function draw() {
     const run = runs[runSlider?.value ?? 0];
+    frameSlider.max = run.frames.length - 1;
     const frame = run.frames[frameSlider.value];
     const words = { ...run.words, ...frame.words };
     const marks = { ...frame.marks };
-    for (const [name, points] of Object.entries(run.trails)) {
+    for (const [name, points] of Object.entries(run.trails ?? {})) {
       const passed = points.slice(0, frameSlider.valueAsNumber + 1);
       marks[name] = `M${passed.join("L")}`;
       marks[`${name}_stops`] = passed.map((point) => `M${point}h0`).join("");
@@ -44,7 +45,7 @@ function bringToLife(widget) {
       // A screen reader would repeat a status that is written again.
       if (element.textContent !== text) element.firstChild.textContent = text;
     }
-    for (const slider of widget.querySelectorAll("[data-picks]")) {
+    for (const slider of widget.querySelectorAll("input")) {
       slider.setAttribute("aria-valuetext", words[slider.dataset.picks]);
     }
   }
@@ -79,6 +80,11 @@ function bringToLife(widget) {
     });
   }
   frameSlider.addEventListener("input", pause);
+  // A menu chooses another story, which starts from its beginning.
+  find("select")?.addEventListener("input", () => {
+    pause();
+    moves.reset();
+  });
   widget.addEventListener("input", draw);
   draw();
 }

@@ -6,9 +6,10 @@ from pathlib import Path
 from ...core.support.files import check_output, write_atomically
 from ...teach.lesson import Lesson
 from ...teach.lesson.build import FORMATS
+from ...teach.lesson.modes import FUNCTION
 from ..page import render
 from ..plots import picture
-from . import charts, widgets
+from . import charts, modes, widgets
 from .wording import number, parameter, x_meaning
 
 CHAPTERS = (
@@ -38,6 +39,8 @@ def html(lesson: Lesson) -> str:
         pictures={name: [*map(picture, row)] for name, row in charts.by_section(lesson).items()},
         tilt=widgets.tilt(lesson),
         descent=widgets.descent(lesson),
+        function=FUNCTION,
+        passes=modes.runs(lesson.modes),
         x_meaning=x_meaning(lesson),
         number=number,
         parameter=partial(parameter, lesson),

@@ -96,7 +96,7 @@ def tilt(lesson: Lesson) -> Widget:
         }
         words = {"frame": parameter(lesson, slope), "loss": number(cost, 4)}
         frames.append({"marks": marks, "words": words})
-    run = {"words": {}, "trails": {}, "frames": frames}
+    run = {"words": {}, "frames": frames}
     return Widget([data.picture, curve.picture, plane.picture], [run], 0, len(frames) // 3)
 
 

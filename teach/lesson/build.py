@@ -17,6 +17,7 @@ from .differences import Differences, find_differences
 from .features import Features, try_features
 from .kinds import Kinds, fit_kinds
 from .material import Material, choose_material
+from .modes import Modes, step_through_modes
 from .rates import Rates, try_rates
 
 FORMATS = (".html",)
@@ -32,6 +33,7 @@ class Lesson(Displayable):
     rates: Rates
     features: Features
     derivatives: Derivatives
+    modes: Modes
     differences: Differences
 
     def __repr__(self) -> str:
@@ -61,6 +63,7 @@ def lesson(
         try_rates(bowl),
         try_features(material),
         measure_derivatives(material),
+        step_through_modes(),
         find_differences(material, bowl),
     )
     if out is not None:

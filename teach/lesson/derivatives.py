@@ -10,8 +10,10 @@ from ...backends.registry import MODES
 from ...core.layout import Array
 from ...core.models import MLP
 from ...core.support.timing import seconds_per_call
+from ...core.trainer import Trainer
 from ...fitting.fit import make_trainer
 from .material import Material
+from .modes import stored_by
 
 STEP_SIZES = np.logspace(-15, -1, 43)
 WIDTHS = (1, 4, 16, 64, 256)  # of the network whose gradient is timed
@@ -34,6 +36,7 @@ class Derivatives:
     autodiff_errors: dict[str, float]  # by backend
     costs: dict[int, dict[str, Cost]]  # by the number of parameters, then by method
     timed_rows: int
+    stored: int  # numbers that PyTorch keeps for the widest network's backward pass
 
 
 def measure_derivatives(material: Material) -> Derivatives:
@@ -48,7 +51,9 @@ def measure_derivatives(material: Material) -> Derivatives:
     }
     autodiff = {name: _error(trainer.gradient(theta), exact) for name, trainer in trainers.items()}
     X, y = material.standardised(TIMED_ROWS)
-    return Derivatives(STEP_SIZES, errors, autodiff, dict(_costs(X, y, w) for w in WIDTHS), len(y))
+    networks = [make_trainer("numpy", MLP(width), X, y, mode="plain") for width in WIDTHS]
+    costs = {network.size: _costs(network) for network in networks}
+    return Derivatives(STEP_SIZES, errors, autodiff, costs, len(y), _stored(networks[-1]))
 
 
 def one_sided(J: Callable[[np.ndarray], float], theta: np.ndarray, h: float) -> np.ndarray:
@@ -60,10 +65,9 @@ def central(J: Callable[[np.ndarray], float], theta: np.ndarray, h: float) -> np
     return np.array([(J(theta + h * e) - J(theta - h * e)) / (2 * h) for e in np.eye(len(theta))])
 
 
-def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cost]]:
+def _costs(by_hand: Trainer) -> dict[str, Cost]:
     """Time all three methods in JAX, each pass compiled, so that only the method differs."""
     jax = adapter("jax")
-    by_hand = make_trainer("numpy", MLP(width), X, y, mode="plain")
     theta, n = by_hand.initial_theta(), by_hand.size
 
     def loss(theta: np.ndarray) -> Array:
@@ -81,7 +85,14 @@ def _costs(X: np.ndarray, y: np.ndarray, width: int) -> tuple[int, dict[str, Cos
         for name, (passes, method) in methods.items():
             error = _error(method(), by_hand.gradient(theta))  # this first call also compiles
             costs[name] = Cost(passes, seconds_per_call(method), error)
-    return n, costs
+    return costs
+
+
+def _stored(network: Trainer) -> int:
+    torch, start = adapter("torch"), network.initial_theta()
+    X, y = torch.from_numpy(network.X), torch.from_numpy(network.y)
+    kept = stored_by(lambda theta: network.model.loss(theta, X, y, xp=torch.xp), start)
+    return sum(array.size for array in kept)
 
 
 def _error(gradient: np.ndarray, exact: np.ndarray) -> float:

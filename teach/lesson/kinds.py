@@ -55,7 +55,7 @@ def _middle(y: np.ndarray) -> float:
     """Return a round number that splits the rows about as evenly as any number can."""
 
     def smaller_side(threshold: float) -> int:
-        return min(np.sum(y > threshold), np.sum(y <= threshold))
+        return min(int(np.sum(y > threshold)), int(np.sum(y <= threshold)))
 
     best = max(np.unique(y), key=smaller_side)
     rounded = (float(f"{best:.{digits}g}") for digits in range(1, 18))

@@ -98,6 +98,20 @@ def test_the_best_slope_puts_the_moving_dot_on_the_star(page):
         assert dot[edge] + dot[size] / 2 == pytest.approx(star[edge] + star[size] / 2, abs=2)
 
 
+def test_a_function_steps_forwards_and_then_backwards(page):
+    def column(name):
+        return [word(page, f"{name}{row}", "modes") for row in range(6)]
+
+    for _ in range(4):
+        page.click("#modes [data-does=step]")
+    assert "That is ∂f/∂a" in word(page, "said", "modes")
+    assert column("value")[:4] == ["dropped"] * 4
+    page.select_option("#modes select", label="Reverse mode")
+    assert column("value") == ["stored: 2", "stored: 3", "", "", "", ""]
+    page.press("#pass-step", "End")
+    assert column("slope")[:2] == ["0.374", "0.2895"]  # (3 + cos 2, 2) / (6 + sin 2)
+
+
 def test_the_page_still_works_in_a_notebooks_frame(open_page, lesson_file, tmp_path):
     notebook = tmp_path / "notebook.html"
     cell = framed(lesson_file.read_text(encoding="utf-8"), "Lesson")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from trigrad.report.lesson import charts
+from trigrad.report.lesson import charts, modes
 from trigrad.report.lesson.wording import number
 from trigrad.report.plots import alone
 from trigrad.teach.lesson import lesson
@@ -159,6 +159,30 @@ def test_the_three_timed_methods_compute_the_same_gradient(taught):
         assert [cost.passes for cost in costs.values()] == [size + 1, size, 1]
         assert costs["finite differences"].error < 1e-5  # about half the digits
         assert costs["forward mode"].error < 1e-13 and costs["reverse mode"].error < 1e-13
+
+
+def test_every_number_in_the_stepped_passes_is_the_one_worked_by_hand(taught):
+    """f = log(v₃), v₃ = v₁ + v₂, v₁ = ab and v₂ = sin(a), at a = 2 and b = 3."""
+    v3, by_a = 6 + np.sin(2), 3 + np.cos(2)
+    values = [2, 3, 6, np.sin(2), v3, np.log(v3)]
+    slopes = [
+        [1, 0, 3, np.cos(2), by_a, by_a / v3],
+        [0, 1, 2, 0, 2, 2 / v3],
+        [by_a / v3, 2 / v3, 1 / v3, 1 / v3, 1 / v3, 1],
+    ]
+    for run, expected in zip(modes.runs(taught.modes), slopes, strict=True):
+        for column, numbers in {"value": values, "slope": expected}.items():
+            for row, right in enumerate(numbers):
+                texts = [frame["words"][f"{column}{row}"] for frame in run["frames"]]
+                last = [text for text in texts if text not in ("", "dropped")][-1]
+                assert last.removeprefix("stored: ") == f"{right:.4g}".replace("-", "−")
+
+
+def test_reverse_mode_stores_just_what_its_local_derivatives_read(taught):
+    """The product needs a and b, the sine a, and the logarithm v₃. The sum needs nothing."""
+    assert [node.name for node in taught.modes.stored] == ["a", "b", "v₃"]
+    # The network: 256 activations, x and a residual for each of 64 rows, and the output's weights.
+    assert taught.derivatives.stored == 64 * (256 + 2 + 1) + 256
 
 
 def test_kinks_show_what_the_frameworks_themselves_say(taught):
