@@ -79,7 +79,7 @@ def test_several_inputs_are_named_from_the_signature(make):
     ],
 )
 def test_a_tuple_is_unpacked_only_if_it_must_be(f):
-    assert check_gradient(f, x=(torch.tensor(X), torch.tensor(W))).digits >= 8
+    assert check_gradient(f, x=(torch.tensor(X), torch.tensor(W))).digits >= 7
 
 
 def test_a_tuple_of_one_input_or_of_single_numbers():

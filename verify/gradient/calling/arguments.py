@@ -89,7 +89,8 @@ class Arguments:
         # A framework's operation may mean its NaNs and infinities, as nansum and masks do. They
         # are put back on every call, so that to the numerics they are entries that f ignores.
         self.given, self.masked = self.x, np.zeros(0, int)
-        if not request.derivatives and any(is_framework_array(leaf) for _, leaf in varying):
+        is_framework = any(is_framework_array(leaf) for _, leaf in varying)
+        if is_framework and not (request.derivatives or np.isfinite(self.x).all()):
             self.masked = np.flatnonzero(~np.isfinite(self.x))
             self.x = np.where(np.isfinite(self.x), self.x, 1)
         self.is_parameter = [
@@ -152,15 +153,18 @@ class Arguments:
             *(a.build(remaining, convention) for a in self.inputs),
             *after_x,
         ]
-        if id(function) not in self._takes_xp:
-            self._takes_xp[id(function)] = takes_xp(function)
-        keywords = {"xp": convention.adapter.xp} if self._takes_xp[id(function)] else {}
+        keywords = {"xp": convention.adapter.xp} if self.takes_xp(function) else {}
         if function is self.f and self.module.modules:
             module = self.module.build(remaining, convention)
             function = getattr(module, function.__name__) if self._is_method else module
         elif inspect.isclass(function) and is_autograd_function(function):
             function = function.apply  # pyright: ignore[reportAttributeAccessIssue]
         return guarded(function, *values, **keywords)
+
+    def takes_xp(self, function: Function) -> bool:
+        if id(function) not in self._takes_xp:
+            self._takes_xp[id(function)] = takes_xp(function)
+        return self._takes_xp[id(function)]
 
     def pick(self, like: Any) -> list[Any]:
         """Return a leaf for each array that varies, from a gradient or bounds shaped like x."""

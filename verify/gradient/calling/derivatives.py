@@ -193,7 +193,7 @@ def autodiff_of(operation: FlatOperation) -> DerivativeFunction | None:
         with suppress(MissingFramework):  # NumPy alone is enough to check NumPy code
             adapter = adapter_named("jax")
     is_wide = operation.upstream is None and operation.outputs.layout.size > MOST_ROWS
-    if adapter.name == "numpy" or operation.kind == "autodiff" or is_wide:
+    if adapter.name == "numpy" or is_wide:
         return None
     convention = replace(operation.reference, adapter=adapter, tracking="writable")
     try:

@@ -63,10 +63,13 @@ class Jacobian:
     @cached_property
     def eps(self) -> float:
         """Spot float32 results held in float64: they fit 24 bits, yet are not round like 1.5."""
-        some = self.sample[np.isfinite(self.sample) & (self.sample != 0)][:1000]
-        fractions = np.frexp(some)[0]
-        is_float32 = not (fractions * 2**24 % 1).any() and (fractions * 2**12 % 1).any()
-        return max(self.declared_eps, FLOAT32_EPS if is_float32 else EPS)
+        first_has_more_bits = math.frexp(self.sample.flat[0])[0] * 2**24 % 1 > 0
+        if not first_has_more_bits:
+            some = self.sample[np.isfinite(self.sample) & (self.sample != 0)][:1000]
+            fractions = np.frexp(some)[0]
+            if not (fractions * 2**24 % 1).any() and (fractions * 2**12 % 1).any():
+                return max(self.declared_eps, FLOAT32_EPS)
+        return self.declared_eps
 
     @property
     def _precision(self) -> float:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from numbers import Number
 from typing import Any
 
@@ -23,11 +24,19 @@ def eps_of(dtype: str) -> float:
 
 
 def is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) or is_framework_array(value)
+    return _library_of(type(value)) is not None
 
 
 def is_framework_array(value: Any) -> bool:
-    return adapter_of(type(value)).name != "numpy" and hasattr(value, "ndim")
+    return _library_of(type(value)) not in (None, "numpy")
+
+
+@lru_cache(256)
+def _library_of(kind: type) -> str | None:
+    """Name the library whose array this class is, if it is one."""
+    name = adapter_of(kind).name
+    is_one = issubclass(kind, np.ndarray | np.generic) if name == "numpy" else hasattr(kind, "ndim")
+    return name if is_one else None
 
 
 def dtype_of(value: Any) -> str:
@@ -107,6 +116,8 @@ class RealLayout(Layout):
         self.names, self.shapes = list(names), [array.shape for array in arrays]
 
     def arrays(self, flat: np.ndarray) -> list[np.ndarray]:
+        if not any(self.is_complex):
+            return self.split(flat)
         parts = iter(self.split(flat))
         return [next(parts) + 1j * next(parts) if z else next(parts) for z in self.is_complex]
 
@@ -116,7 +127,7 @@ class RealLayout(Layout):
         for name, array, is_complex in zip(self.names, arrays, self.is_complex, strict=True):
             if not is_complex and array.dtype.kind == "c" and np.imag(array).any():
                 raise StructureError(f"{name} is real, but its values have come back complex.")
-            parts += [np.real(array), np.imag(array)] if is_complex else [np.real(array)]
+            parts += [array.real, array.imag] if is_complex else [array.real]
         return np.concatenate(parts or [[]], axis=-1, dtype=np.float64)
 
     def conjugate(self, flat: np.ndarray) -> np.ndarray:

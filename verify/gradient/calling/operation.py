@@ -19,7 +19,7 @@ from ....core.support.cached import cached_property
 from ....core.support.constants import EPS
 from ....core.support.errors import InputError
 from ....core.support.usercode import blame, source_file
-from ..differences.line import FlatFunction, rounded
+from ..differences.line import FlatFunction, away_from_zero, rounded
 from ..request import Function, Request
 from .arguments import Arguments
 from .bounds import read_bounds
@@ -34,7 +34,7 @@ from .conventions import (
     frameworks,
 )
 from .nests import Outputs, as_numpy, eps_of, is_framework_array
-from .signatures import takes_xp, written_function
+from .signatures import written_function
 
 
 class FlatOperation:
@@ -46,7 +46,7 @@ class FlatOperation:
         self.x = self.arguments.x
         _check_point(self.arguments)
         self.box = read_bounds(request.bounds, self.arguments)
-        self.movable = np.broadcast_to(self.box.lower < self.box.upper, self.x.shape)
+        self.movable = np.full(self.x.shape, self.box.lower < self.box.upper)
         self.overwritten: list[str] = []  # the inputs that f changes in place
         try:
             self.reference, result = first_that_works(self._try_f, self.candidates(request.f))
@@ -69,7 +69,7 @@ class FlatOperation:
         self.upstream = None
         if self.pulls_back:
             m = self.outputs.layout.size
-            weights = rng.uniform(0.5, 1, m) * rng.choice([-1, 1], m) if m > 1 else np.ones(m)
+            weights = away_from_zero(rng, m) if m > 1 else np.ones(m)
             self.upstream = rounded(weights, self.arguments.eps)
         if self.kind == "autodiff":
             self._adopt_framework(self.outputs.adapter)
@@ -97,7 +97,8 @@ class FlatOperation:
         elif adapter_of(function).name != "numpy":
             first = adapter_of(function)
         first = first or adapter_of(next(filter(is_framework_array, leaves), None))
-        adapters = [first] if request.framework or takes_xp(function) else frameworks(first)
+        is_settled = request.framework or arguments.takes_xp(function)
+        adapters = [first] if is_settled else frameworks(first)
 
         dtypes: list[str | None] = ["float64", None] if arguments.eps > EPS else ["float64"]
         strides: list[Strides] = ["contiguous", "given"] if arguments.is_strided else ["contiguous"]
@@ -152,7 +153,7 @@ class FlatOperation:
             return None
 
     def weighted(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs if self.upstream is None else np.array([self.upstream @ outputs])
+        return outputs if self.upstream is None else self.upstream[None].dot(outputs)
 
     def function_near(self, outputs: np.ndarray) -> FlatFunction:
         """Return the f that the numerics measure, near a point that has these outputs."""

@@ -20,7 +20,7 @@ class EntryBounds:
 
     def inward(self, x: np.ndarray, move: np.ndarray) -> np.ndarray:
         """Turn and shorten a move, entry by entry, so that it stays within the bounds."""
-        if self.holds(x + move):
+        if not self.lower.ndim or self.holds(x + move):
             return move
         above, below = self.upper - x, x - self.lower
         blocked = np.where(move > 0, move > above, -move > below)
@@ -50,6 +50,12 @@ class FlatFunction:
     def rounding(self, value: np.ndarray) -> np.ndarray:
         """Return the least noise that a value of this size can have."""
         return np.maximum(self.eps / 2 * np.abs(value), self.noise)
+
+
+def away_from_zero(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Draw numbers of either sign, whose sizes lie between ½ and 1."""
+    draws = rng.random(count) - 0.5
+    return draws + np.copysign(0.5, draws)
 
 
 def rounded(values: np.ndarray, eps: float) -> np.ndarray:

@@ -18,9 +18,10 @@ from .steps import BOTH, LEFT, RIGHT, StepSequence
 def measure(line: LineFunction, claim: Claim) -> Measured:
     """Confirm the claim, or else measure the derivative as well as f's values allow."""
     sequences = _sequences(line)
-    found, unmoved = Measured.unknown(len(claim.value)), claim.value == 0
+    found, unmoved = _confirming(sequences[0], claim, sequences[0].first_step), claim.value == 0
     for sequence in sequences:
-        found = found.where(found.known, _confirming(sequence, claim, sequence.first_step))
+        if sequence is not sequences[0]:
+            found = found.where(found.known, _confirming(sequence, claim, sequence.first_step))
         if found.known.all():
             return found
         unmoved &= np.fmax(*sequence.changes(sequence.first_step)) == 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....core.layout import Layout
+from ....core.support.cached import cached_property
 from ....core.support.constants import EPS
 from ....core.support.errors import InputError
 from ..calling.conventions import CallFailed, Convention
@@ -26,7 +27,7 @@ class Deviation:
     tolerance: np.ndarray
     failure: str | None = None
 
-    @property
+    @cached_property
     def wrong(self) -> np.ndarray:
         return ~(np.abs(self.got - self.expected) <= self.tolerance) & np.isfinite(self.expected)
 
@@ -69,6 +70,8 @@ def compare_derivatives(point: PointCheck, other: DerivativeFunction) -> Deviati
         reason = describe_failure(other.function, error) if is_theirs else str(error)
         return Deviation(np.nan * expected, expected, 0 * expected, reason)
 
+    if (got == expected).all():
+        return Deviation(got, expected, np.zeros(got.shape))
     eps = max(operation.eps_in(other.convention), jacobian.eps)
     is_matrix = jacobian.matrix is not None
     tolerance = _rounding(expected, operation.arguments.layout if is_matrix else None, eps)

@@ -89,8 +89,10 @@ def one_mistake_everywhere(
     order = np.argsort(-np.nan_to_num(np.abs(far.x) / gradient), kind="stable")
     entries = order[far.movable[order]][: 20 if n <= 1000 else 4]
     with suppress(OutOfCalls):
-        between = PointCheck.at(far.claimed, others[0].x + (far.x - others[0].x) / 8)
-        points = [point.anew() for point in dict.fromkeys([far, *others, between]) if point]
+        # A faint fault may show at only one scale, and a repair needs two numbers to fit.
+        x = others[0].x
+        between = (PointCheck.at(far.claimed, x + (far.x - x) * share) for share in (0.125, 0.8))
+        points = [point.anew() for point in dict.fromkeys([far, *others, *between]) if point]
         for point in points:
             point.examine(point.axes(entries), measure if n <= 8 else measure_roughly)
         clearest = max(points, key=lambda point: len(point.faults))

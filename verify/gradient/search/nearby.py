@@ -5,22 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..differences.line import rounded
+from ..differences.line import away_from_zero, rounded
 from .point import PointCheck
 
 
 def neighbours(here: PointCheck) -> Iterator[PointCheck]:
     """Yield points close to x where f and the derivative have values, likeliest first."""
     x, rng = here.x, here.operation.rng
-    size, own = _sizes(here), np.where(x == 0, 1e-4, np.abs(x))
-    near = max(0.02, 16 * here.operation.arguments.eps)  # half precision has no point closer
-    # Then further, for a derivative to rise above the noise; then closer, for a narrow domain.
-    for distance in (near * size, 0.4 * np.maximum(size, 1), 0.3 * size, 1e-4 * own, 1e-8 * own):
+    for distance in _distances(here):
+        move = distance * away_from_zero(rng, len(x))
         # An entry at zero moves up: domains such as log's lie on that side.
-        signs = np.where(np.abs(x) > distance, rng.integers(0, 2, len(x)) * 2 - 1, 1)
-        moved = moved_from(here, signs * distance * rng.uniform(0.4, 1, len(x)))
+        moved = moved_from(here, np.where(np.abs(x) > distance, move, np.abs(move)))
         if point := PointCheck.at(here.claimed, moved):
             yield point
+
+
+def _distances(here: PointCheck) -> Iterator[np.ndarray]:
+    size = _sizes(here)
+    yield max(0.02, 16 * here.operation.arguments.eps) * size  # half precision has no point closer
+    # Then further, for a derivative to rise above the noise; then closer, for a narrow domain.
+    own = np.where(here.x == 0, 1e-4, np.abs(here.x))
+    yield from (0.4 * np.maximum(size, 1), 0.3 * size, 1e-4 * own, 1e-8 * own)
 
 
 def _sizes(here: PointCheck) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..calling.conventions import OutOfCalls
 from ..calling.derivatives import DerivativeFunction, autodiff_of
 from ..calling.jacobian import FLOAT32_EPS, Jacobian
 from ..differences.derivative import Claim, Measured
-from ..differences.line import LineFunction
+from ..differences.line import LineFunction, away_from_zero
 from ..differences.measure import measure
 from . import noise
 from .agreement import Agreement, LineCheck, faults_among
@@ -59,8 +59,8 @@ class PointCheck:
 
     def random_line(self, size: np.ndarray, *, outward: bool = False) -> LineFunction:
         """Move each entry by about its `size`. Outward, the terms of a penalty cannot cancel."""
-        draws = self.operation.rng.uniform(-0.5, 0.5, len(size))
-        direction = np.copysign(size * (0.5 + np.abs(draws)), self.x if outward else draws)
+        direction = size * away_from_zero(self.operation.rng, len(size))
+        direction = np.copysign(direction, self.x) if outward else direction
         direction = self.f.box.inward(self.x, 1e-3 * direction) / 1e-3  # room for steps to 1e-3
         return LineFunction(self.f, self.x, self.value, slice(0, len(size)), direction)
 
@@ -113,6 +113,8 @@ class PointCheck:
 
     def _compare_with_autodiff(self, checks: list[LineCheck]) -> list[LineCheck]:
         """Let autodiff add digits, unless f's values contradict it, as after a `detach`."""
+        if self.operation.kind == "autodiff":  # that is what is being checked
+            return checks
         # An f that takes any namespace would have to import JAX, so spare it where we can.
         spreads = ((np.where(c.wrong, c.measured.error, c.uncertainty), c.claim) for c in checks)
         is_vague = (np.any(spread > 1e-8 * claim.size) for spread, claim in spreads)

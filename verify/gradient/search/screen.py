@@ -45,11 +45,10 @@ def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
         if len(point.checks) > 1 and is_sound and not last.measured.known.all():
             point.record([], keeping=point.checks[:-1])  # it needs room on both sides of x
             break
-        if not thorough and not np.any(last.uncertainty < 1e-4 * last.claim.size):
+        if not thorough and not (last.uncertainty < 1e-4 * last.claim.size).any():
             break  # f is too rough here for a glance to see small entries
-        vague = _too_small_to_show(point, last) | (size == 0)
         if is_sound := is_sound or point.sees_an_entry:
-            remaining = remaining & vague
+            remaining = remaining & (_too_small_to_show(point, last) | (size == 0))
             if not remaining.any():
                 break
     return _follow_autodiff(point)
@@ -59,8 +58,8 @@ def _too_small_to_show(point: PointCheck, check: LineCheck) -> np.ndarray:
     """Mark the entries that the others hid, and that f's noise alone would not hide."""
     noise = 10 / point.f.eps ** (1 / 3) * point.f.rounding(point.value)
     excess, matrix = (check.uncertainty - noise)[:, None], point.jacobian.matrix
-    if matrix is None:
-        return np.any(excess > 0) & point.movable
+    if matrix is None or not (excess > 0).any():
+        return (excess > 0).any() & point.movable
     shares = np.abs(matrix * check.line.direction)
     is_small = shares < 1e-2 * shares.max(axis=1, keepdims=True)
     return (is_small & (excess > SHARP * shares)).any(axis=0)

@@ -46,10 +46,8 @@ class Search:
     def run(self) -> GradientCheck:
         here, coverage = self.here, self.coverage
         result = self._look_around_x()
-        if result and self.near and not self.operation.jump and not self.operation.is_built_in():
-            self.operation.jump = self._hidden_rounding(self.near)
-            if self.operation.jump:  # the short steps were misled, so measure again
-                return Search(here.claimed, here.jacobian).run()
+        if result and self.near and self._finds_hidden_rounding(self.near):
+            return Search(here.claimed, here.jacobian).run()  # the short steps were misled
         if not result and (given := differs_as_given(here)):  # float64 is only a stand-in
             return Search(given, given(here.x)).run()
 
@@ -90,7 +88,7 @@ class Search:
         here = self.here
         tolerance = max(1e-6, 100 * here.f.eps) * np.abs(here.outputs).max()
         again = (self.operation.outputs_at(here.x) for _ in range(tries))
-        return any(y is None or not np.all(np.abs(y - here.outputs) <= tolerance) for y in again)
+        return any(y is None or not (abs(y - here.outputs) <= tolerance).all() for y in again)
 
     def _visit(self, point: PointCheck) -> None:
         """Check every entry: by a screen if that will do, and otherwise one by one."""
@@ -141,34 +139,36 @@ class Search:
             tried.append(near)
         return max(tried, key=lambda near: near.agreement.digits, default=None)
 
-    def _hidden_rounding(self, near: PointCheck) -> float:
+    def _finds_hidden_rounding(self, near: PointCheck) -> bool:
+        if self.operation.jump or self.operation.is_built_in():
+            return False
         line = near.random_line(np.maximum(usual_sizes(near.x), 1) * near.movable)
-        try:
-            return hidden_rounding(line, near.jacobian.along)
-        except CallFailed:
-            return 0.0
+        with suppress(CallFailed):
+            self.operation.jump = hidden_rounding(line, near.jacobian.along)
+        return bool(self.operation.jump)
 
     def _wrong(self, point: PointCheck) -> GradientCheck:
         with suppress(OutOfCalls):
             if self._is_random(tries=3):  # two draws of a dropout mask can match by luck
                 return RANDOM
             point.claimed.require_linear(point.x)
-        diagnosis = describe_mismatch([point, *islice(self._second_point(point), 1)])
+        diagnosis = describe_mismatch([point, *self._more_points(point)])
         if diagnosis.mistake == "subtle":
             diagnosis = name_faint_fault(point) or diagnosis
         if len(point.on_axes) < point.movable.sum() or len(point.faults) >= MOST_FAULTS:
             self.coverage.note("Not every entry was visited, so there may be more suspects.")
         return wrong(diagnosis, suspects(point))
 
-    def _second_point(self, first: PointCheck) -> Iterator[PointCheck]:
-        """Measure a few entries at another point, which tells a pattern from a coincidence."""
+    def _more_points(self, first: PointCheck) -> Iterator[PointCheck]:
+        """Measure a few entries elsewhere, which tells a pattern from a coincidence."""
         entries = [check.line.entries.start for check in first.on_axes if check.wrong.any()]
+        count = 2  # for one entry: at a point close by, a penalty can pass for a factor
         if self.can_visit_all and len(first.x) <= FEW_ENTRIES:
-            entries = np.flatnonzero(first.movable).tolist()
+            entries, count = np.flatnonzero(first.movable).tolist(), 1
         elif len(entries) != 1:
             return
         with suppress(OutOfCalls):
-            for near in neighbours(first):
+            for near in islice(neighbours(first), count):
                 near.examine(near.axes(entries))
                 yield near
 

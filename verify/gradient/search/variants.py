@@ -60,7 +60,13 @@ def check_variants(
     coverage.checked.append(f"in {_dtype_name(operation, given.convention)}")
     coverage.checked += ["with the given strides"] * (given.convention.strides == "given")
 
-    for variant in other_strides(given):
+    others = [*other_strides(given)]
+    if len(others) == 3:  # strided inputs and a strided upstream can both pass in one run
+        both = replace(others[0].derivative, upstream_strides="scattered")
+        if not compare_derivatives(here, both).wrong.any():
+            coverage.checked += [f"with {variant.name}" for variant in others[:2]]
+            others = others[2:]
+    for variant in others:
         deviation = compare_derivatives(here, variant.derivative)
         if not deviation.wrong.any():
             coverage.checked.append(f"with {variant.name}")
