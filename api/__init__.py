@@ -25,6 +25,7 @@ _HOMES = {
     "bench.analysis.regression": ["BenchmarkComparison", "compare_benchmarks"],
     "teach.explain": ["Explanation", "explain"],
     "teach.exercises": ["exercise"],
+    "teach.exercises.marking": ["mark"],
     "teach.lesson": ["Lesson", "lesson"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]  # pyright: ignore

@@ -17,6 +17,7 @@ from .explain import explain
 from .fit import fit
 from .gradbench import gradbench
 from .lesson import lesson
+from .mark import mark
 from .parity import parity
 
 BAD_INPUT = 2
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (compare, fit, check, parity, bench, gradbench, explain, lesson, exercise):
+for command in (compare, fit, check, parity, bench, gradbench, explain, lesson, exercise, mark):
     app.command()(command)
 
 

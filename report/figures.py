@@ -45,7 +45,7 @@ class _Layout(ConstrainedLayoutEngine):
     """Makes room for labels as if no axes had a fixed shape, which misleads the measuring."""
 
     def execute(self, fig: Figure) -> Any:
-        aspects = {axes: axes.get_aspect() for axes in fig.axes}
+        aspects: dict[Axes, Any] = {axes: axes.get_aspect() for axes in fig.axes}
         for axes in aspects:
             axes.set_aspect("auto")
         grids = super().execute(fig)

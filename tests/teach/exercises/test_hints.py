@@ -135,7 +135,7 @@ def test_a_usual_wrong_answer_gets_its_hint(mark, name, right, wrong, hint):
     assert re.match(f"wrong {hint}", output)
 
 
-@pytest.mark.parametrize("name", ["layer"])
+@pytest.mark.parametrize("name", ["jvp", "layer"])
 def test_the_small_case_of_an_operation_can_be_watched(mark, name):
     assert mark(name, command="explain")[0] == 0
 
