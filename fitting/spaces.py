@@ -1,6 +1,7 @@
 """The space in which a descent runs, and what a model family has to choose it from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +44,8 @@ class Measurements:
     def ridge(self) -> float:
         return self.options.l2 / len(self.X)
 
-    def units(self, scaling: Scaling, **outputs: float) -> Units:
-        return Units(scaling, self.intercept, self.moments, None, **outputs)
+    def units(self, scaling: Scaling, **others: Any) -> Units:
+        return Units(scaling, self.intercept, self.moments, None, **others)
 
     def should_whiten(self, ridge: float, condition: float) -> bool:
         """Whiten for a run to convergence, unless z-scores leave at most this condition number."""

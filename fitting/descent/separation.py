@@ -21,9 +21,10 @@ def separates_all(loss: float, rows: int) -> bool:
     return loss * rows < np.log(2) / 10
 
 
-def is_worth_testing(point: Point) -> bool:
-    """Wait until the descent has cost about as much as the test will."""
-    return point.step >= max(len(point.theta), 256 if is_plain(point.optimizer) else 96)
+def is_worth_testing(point: Point, halfway: Point) -> bool:
+    """Wait until the descent has cost about as much as the test will, and has slowed down."""
+    has_paid = point.step >= max(len(point.theta), 256 if is_plain(point.optimizer) else 96)
+    return has_paid and point.loss > halfway.loss / 3
 
 
 def is_separable(problem: TableProblem, theta: np.ndarray) -> bool:

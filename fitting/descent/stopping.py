@@ -90,7 +90,7 @@ class StoppingRules:
         if isinstance(self.problem, TableProblem) and self.problem.may_be_separable:
             if separates_all(after.loss, self.problem.design.rows):
                 return "separable"
-            if self._separable is None and is_worth_testing(after):
+            if self._separable is None and is_worth_testing(after, self._last_by(after.step // 2)):
                 self._separable = is_separable(self.problem, after.theta)
         if self._separable:
             return "separable" if self._has_levelled(after, self._separable_gain(after)) else None

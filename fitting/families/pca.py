@@ -14,7 +14,7 @@ from ...core.support.errors import InputError
 from ...core.support.table_objective import ModelLoss, TableObjective
 from ..problem import SMALL, Condensed, ParameterTable
 from ..scaling.design import Design
-from ..scaling.moments import Moments
+from ..scaling.moments import Moments, triangle
 from ..scaling.scaling import Scaling, unscaled
 from ..scaling.units import Units
 from ..spaces import MOST_PRECONDITIONED, Measurements, Space
@@ -72,7 +72,7 @@ class PCAProblem(TableProblem):
         """Divide all columns by one number, which keeps the angles, and whiten the encoder."""
         columns, size = data.X.shape[1], float(np.hypot.reduce(data.moments.sd)) or 1.0
         scaling = Scaling("centre", data.moments.mean, np.full(columns, size))
-        units = data.units(scaling, output_scale=size)
+        units = data.units(scaling, output_scale=size, leading_axes=cast(PCA, data.model).k)
         if columns > MOST_PRECONDITIONED:
             return Space(units, "centre")
         (sizes, axes), whitener = units.axes, np.zeros((columns, columns))
@@ -111,7 +111,7 @@ class PCAProblem(TableProblem):
         The start and every gradient are combinations of the rows, so no other axes are needed.
         """
         (sizes, axes), outer = self.units.axes, self.objective.model_loss
-        model, root = DiagonalPCA(cast(PCA, self.model).k), self.units.root
+        model = DiagonalPCA(cast(PCA, self.model).k)
         moments = Moments(np.zeros(len(sizes)), sizes, np.diag(sizes))
         units = _PrincipalUnits(unscaled(len(sizes)), intercept=False, moments=moments)
         design = replace(self.design, features=sizes[None], units=units)
@@ -122,14 +122,16 @@ class PCAProblem(TableProblem):
         scale = self.curvatures(model, offset, design) ** -0.5
         scale[: len(scale) // 2] = np.repeat(_reciprocals(sizes), model.k)  # whitens the encoder
         inner = ModelLoss(model, None, None, scale, offset, model.k)
-        P = outer.preconditioner
-        whitened = None if P is None else root @ P  # orthonormal, so its transpose undoes it
+        is_whitened = _reciprocals(sizes)[:, None] > 0
 
         def expand(phi: np.ndarray) -> np.ndarray:
             parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
-            if whitened is not None:
+            if outer.preconditioner is not None:
                 E, D = parts - start
-                parts = whitened.T @ (root @ E), D / outer.scale[D.size :].reshape(D.shape)
+                E = np.pad(
+                    is_whitened * sizes[:, None] * (axes @ E), ((0, len(E) - len(axes)), (0, 0))
+                )
+                parts = E, D / outer.scale[D.size :].reshape(D.shape)
             return np.concatenate(parts, axis=None).astype(phi.dtype)
 
         objective = TableObjective(inner, design, np.zeros_like(offset))
@@ -141,17 +143,21 @@ class PCAProblem(TableProblem):
         basis, root, (sizes, axes) = np.linalg.qr(D).Q, self.units.root, self.units.axes
         last = sizes[D.shape[1] - 1]
         margin = 1e-7 * last + 1e-13 * sizes[0]  # between equal variances, any choice will do
-        needed, unwanted = axes[sizes > last + margin], axes[sizes < last - margin]
-        rebuilt = root @ E @ D.T - root @ basis @ basis.T
-        misses = needed - needed @ basis @ basis.T, unwanted @ basis, rebuilt / (sizes[0] or 1)
+        needed, is_unwanted = axes[sizes > last + margin], sizes < last - margin
+        # R(EDᵀ − QQᵀ) is a square matrix, but has the norm of this narrow one.
+        rebuilt = root @ np.hstack([E, -basis]) @ triangle(np.hstack([D, basis])).T
+        misses = (
+            needed - needed @ basis @ basis.T,
+            (axes @ basis)[is_unwanted],
+            rebuilt / (sizes[0] or 1),
+        )
         return max(float(np.linalg.norm(miss)) for miss in misses)
 
     @staticmethod
     def canonical(theta: np.ndarray, layout: Layout, units: Units) -> np.ndarray:
         """Any basis of D's span rebuilds alike. Take the orthonormal one, ordered by variance."""
         basis = np.linalg.qr(layout.split(theta)[1]).Q
-        spread = units.root @ basis
-        axes = basis @ np.linalg.eigh(spread.T @ spread).eigenvectors[:, ::-1]
+        axes = basis @ np.linalg.svd(triangle(units.root @ basis)).Vh.T
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
         return np.concatenate([axes, axes], axis=None)
 

@@ -9,6 +9,7 @@ from ...core.support.constants import EPS
 from ...core.support.threads import in_parallel, partition
 
 GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, use QR
+MANY_COLUMNS = 200  # from which factorising takes a noticeable time
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,22 @@ def triangle(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def principal_axes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the matrix's singular values, and its right singular vectors as rows."""
+def axes_of_gram(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the principal axes several times sooner, but with fewer digits in the small ones."""
+    variances, axes = np.linalg.eigh(matrix.T @ matrix)
+    return np.sqrt(np.maximum(variances[::-1], 0)), axes.T[::-1]
+
+
+def principal_axes(matrix: np.ndarray, leading: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the matrix's singular values, and its right singular vectors as rows.
+
+    With `leading`, only that many need every digit.
+    """
+    if leading and MANY_COLUMNS < matrix.shape[1] < 2 * len(matrix):
+        rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
+        sizes, axes = axes_of_gram(matrix)
+        if sizes[leading - 1] > sizes[0] / 30 and sizes[rank - 1] > sizes[0] * GRAM_LIMIT**0.5:
+            return sizes[:rank], np.ascontiguousarray(axes[:rank])
     if len(matrix) >= matrix.shape[1]:
         return np.linalg.svd(matrix, full_matrices=False)[1:]
     axes, sizes, _ = np.linalg.svd(matrix.T, full_matrices=False)  # LAPACK prefers tall matrices

@@ -6,9 +6,8 @@ import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
-from .moments import Moments, principal_axes, triangle
+from .moments import MANY_COLUMNS, Moments, axes_of_gram, principal_axes, triangle
 
-MANY_COLUMNS = 200  # from which factorising takes a noticeable time
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 SCALED = {
     "none": "unscaled",
@@ -41,6 +40,8 @@ class Scaling:
 
     def linear(self, X: np.ndarray) -> np.ndarray:
         """Apply all but the shift."""
+        if self.rotation is None:
+            return X / self.divisor
         out = np.empty(X.shape)
         replace(self, shift=np.zeros_like(self.shift)).apply(X, out)
         return out
@@ -115,7 +116,7 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     # A ridge this strong hides what XᵀX loses to rounding, and its eigenvectors cost far less.
     is_damped = root.shape[1] > MANY_COLUMNS and np.hypot.reduce(moments.rms) < 1e4 * ridge**0.5
     if ridge and (is_wide or is_damped):
-        sizes, axes = principal_axes(root) if is_wide else _axes_of_gram(root)
+        sizes, axes = principal_axes(root) if is_wide else axes_of_gram(root)
         rotation = axes.T / np.hypot(sizes, np.sqrt(ridge)) * divisor[:, None]
         return Scaling("whiten", moments.mean * centre, divisor, rotation)
     rotation = whitener(root / divisor)
@@ -148,11 +149,6 @@ def whitener(root: np.ndarray) -> np.ndarray:
     sizes, directions = principal_axes(root)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
-
-
-def _axes_of_gram(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    variances, axes = np.linalg.eigh(root.T @ root)
-    return np.sqrt(np.maximum(variances[::-1], 0)), axes.T[::-1]
 
 
 def _or_size(divisor: np.ndarray, moments: Moments) -> np.ndarray:

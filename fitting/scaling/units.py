@@ -19,6 +19,7 @@ class Units:
     output_shift: float = 0.0  # a prediction in the data's units is shift + scale · the model's
     output_scale: float = 1.0
     loss_shift: float = 0.0
+    leading_axes: int | None = None  # how many of `axes` must be exact, if not all
 
     @property
     def columns(self) -> int:
@@ -55,7 +56,7 @@ class Units:
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the design's spread along each principal axis, and the axes as rows."""
-        return principal_axes(self.root)
+        return principal_axes(self.root, self.leading_axes)
 
     @property
     def variance(self) -> np.ndarray:

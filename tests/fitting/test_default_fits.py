@@ -187,3 +187,16 @@ def test_kmeans_on_unclustered_rows_ends_at_its_clusters_means():
     assert (fit.status, fit.steps < 600) == ("converged", True)
     means = [X[nearest == cluster].mean(axis=0) for cluster in range(12)]
     assert_allclose(fit.params["centers"], means, atol=1e-10)
+
+
+@pytest.mark.parametrize(("rows", "decades"), [(260, 0), (200, 0), (600, 3), (600, 9)])
+def test_pca_on_hundreds_of_columns_keeps_its_digits(rows, decades):
+    """The first three may take their axes from XᵀX. The last would lose digits that way."""
+    X = np.random.default_rng(0).normal(size=(rows, 260)) * np.logspace(0, -decades, 260)
+    k = 100 if decades == 9 else 4
+    fit = trigrad.fit(X, model=trigrad.PCA(k))
+    axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False).Vh[:k]
+    assert fit.status == "converged"
+    assert_allclose(np.abs(fit.params["components"] @ axes.T), np.eye(k), atol=1e-10)
+    again = trigrad.fit(X, model=trigrad.PCA(k), theta0=fit.theta, steps=1, lr=1e-30)
+    assert_allclose(again.loss, fit.loss, rtol=1e-9)
