@@ -12,26 +12,12 @@ from ..core.support.timing import SAMPLES, Timer, wait_until_idle
 from ..core.support.updates import advance
 from ..core.trainer import Trainer
 from .descent.driver import Descent, Progress
-from .descent.run import Point, Run, first_point
+from .descent.run import Run, first_point
 from .families.table import TableProblem
 from .problem import Problem
 from .result import Fit
 from .table_result import TableFit
 from .timing import Timing
-
-
-class TimedDescent(Descent):
-    """Counts what every backend does alike, and not the leader's decisions between chunks."""
-
-    def __init__(self, problem: Problem, trainer: Trainer, progress: Progress | None) -> None:
-        super().__init__(problem, trainer, progress)
-        self.seconds: dict[int, float] = {}  # by the step reached: a retry replaces its first try
-
-    def _steps(self, point: Point, end: int) -> Point:
-        began = perf_counter()
-        reached = super()._steps(point, end)
-        self.seconds[end] = perf_counter() - began
-        return reached
 
 
 class Runner:
@@ -58,7 +44,7 @@ class Runner:
         self._setup_seconds = perf_counter() - began
 
     def descend(self, progress: Progress | None, leader: Run | None = None) -> Run:
-        descent = TimedDescent(self.problem, self.trainer, progress)
+        descent = Descent(self.problem, self.trainer, progress)
         run = descent.lead() if leader is None else descent.follow(leader)
         self._descent_seconds = sum(descent.seconds.values())
         return run

@@ -21,7 +21,6 @@ class StepChecker:
     def __init__(self, name: str, trainer: Trainer, reference: Reference, problem: Problem) -> None:
         self.name, self.trainer, self.reference, self.problem = name, trainer, reference, problem
         self.eps = float(np.finfo(trainer.dtype).eps)
-        self.sensitivity = np.full(trainer.size, np.inf)  # the least relative fault it could see
         self.kink: Place | None = None
 
     def gradient(self, expected: Expected, place: Place) -> float:
@@ -33,8 +32,6 @@ class StepChecker:
         gap = Gap(claimed, expected.gradient, expected.tolerance(self.trainer))
         if not agrees:
             raise self._writer(place).of_gradient(gap, expected)
-        visible = np.maximum(gap.tolerance, 16 * gap.size)  # noisy formulas earn a wider tolerance
-        self.sensitivity = np.fmin(self.sensitivity, visible / np.abs(expected.gradient))
         # Only a start lands exactly on a kink.
         if place.step == 0 and self._is_jump(gap, expected):
             self._writer(place).require_subgradients(gap, expected)

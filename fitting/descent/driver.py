@@ -30,6 +30,8 @@ class Descent:
         self.records: list[Point] = []
         self.checkpoints: list[Point] = []
         self.rules = StoppingRules(problem, trainer, self.checkpoints)
+        # What every backend does alike, by the step reached. A retry replaces its first try.
+        self.seconds: dict[int, float] = {}
         self._total = problem.options.steps
         self._stride = 1  # steps per call of the trainer
 
@@ -138,7 +140,7 @@ class Descent:
         return point
 
     def _steps(self, point: Point, end: int) -> Point:
-        step, theta, state = point.step, point.theta, point.state
+        step, theta, state, entered = point.step, point.theta, point.state, perf_counter()
 
         def reached() -> Point:
             loss = float(self.trainer.loss(theta))
@@ -156,4 +158,6 @@ class Descent:
             step += count
             if self.progress:
                 self.progress(self.trainer.name, step, self._total)
-        return reached()
+        last = reached()
+        self.seconds[end] = perf_counter() - entered
+        return last

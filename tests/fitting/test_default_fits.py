@@ -199,4 +199,4 @@ def test_pca_on_hundreds_of_columns_keeps_its_digits(rows, decades):
     assert fit.status == "converged"
     assert_allclose(np.abs(fit.params["components"] @ axes.T), np.eye(k), atol=1e-10)
     again = trigrad.fit(X, model=trigrad.PCA(k), theta0=fit.theta, steps=1, lr=1e-30)
-    assert_allclose(again.loss, fit.loss, rtol=1e-9)
+    assert_allclose(again.loss, fit.loss, rtol=1e-12, atol=1e-14)  # terms of size 1 cancel

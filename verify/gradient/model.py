@@ -47,10 +47,6 @@ def check_model(
     request = replace(request, f=model.loss, x=theta, args=(X, y))
     gradient = model.gradient if model.has_gradient else None
     result = check_versions(request, model.name, gradient, {}, check)
-    if gradient is None and not request.derivatives:
-        # The last note says whose gradients these were. A reader of the verdict must not miss it.
-        *others, whose = result.notes
-        result = replace(result, message=f"{whose} {result.message}", notes=tuple(others))
     return replace(result, notes=(*result.notes, *notes))
 
 

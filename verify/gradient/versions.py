@@ -67,7 +67,8 @@ def check_versions(
     about = " and ".join(FRAMEWORKS[e] for e in (results if result else [worst]) if e != "numpy")
     notes = [f"Not checked in {FRAMEWORKS[each]}, where f does not run." for each in skipped]
     if not derivatives:
-        notes.append(f"{name} has no hand-derived gradient, so this is autodiff by {about}.")
+        whose = f"{name} has no hand-derived gradient, so this is autodiff by {about}."
+        result = replace(result, message=f"{whose} {result.message}")
     elif about:
         also = "also " if result and "numpy" in results else ""
         notes.append(
