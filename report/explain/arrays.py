@@ -8,7 +8,7 @@ from ...teach.explain.notation import number
 
 SIDE = 6  # the most rows, and columns, of a matrix that are written out
 LENGTH = 24  # the same for a vector
-WIDTH = 48  # characters
+WIDTH = 64  # characters
 
 
 def in_full(array: np.ndarray) -> str:
@@ -57,7 +57,7 @@ def _with_zeros_counted(vector: np.ndarray, digits: int, counts: bool) -> list[s
     for is_zero, group in groupby(vector, lambda value: value == 0 and vector.dtype != bool):
         run = [*group]
         if is_zero and counts and len(run) > 2:
-            entries.append(f"0×{len(run)}")
+            entries.append(f"{len(run)} zeros")
         else:
             entries += [_entry(value, digits) for value in run[: LENGTH + 1]]
         if len(entries) > LENGTH:

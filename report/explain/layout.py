@@ -67,8 +67,7 @@ def lay_out(nodes: list[Node], box_width: float) -> GraphLayout:
             for (a, b), slot in zip(pairwise(across), route, strict=False)
         ]
         paths[use] = "M" + " L".join(_bend(*gap) for gap in gaps)
-        a, b, start = gaps[-1]
-        labels[use] = (a + b) / 2, start + ROW_GAP / 2
+        labels[use] = across[-1], gaps[-1][2] + ROW_GAP / 2  # above its own port, clear of others
     corners: dict[Node, Point] = {node: (x[node] - box_width / 2, y[node]) for node in nodes}
     return GraphLayout(right - left, max(y.values()) + BOX_HEIGHT + MARGIN, corners, paths, labels)
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +53,13 @@ class GraphPicture:
 
 
 def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
-    is_scalar = all(node.value.ndim == 0 for node in nodes)
-    letters = min(LONGEST, max(18 if is_scalar else LONGEST, *(len(_title(n)) for n in nodes)))
+    lines = [f"{m.label} {in_brief(m.value)}" for step in steps for m in step.marks.values()]
+    lines += [text for node in nodes for text in (_title(node), f"value {in_brief(node.value)}")]
+    lines += [f"{_label(edge)} " * len(edge.node.inputs) for step in steps for edge in step.edges]
+    letters = min(LONGEST, max(12, *(len(text) + 1 for text in lines)))
     width = round(letters * LETTER + 2 * PADDING)
     layout, uses = lay_out(nodes, width), Counter(x for node in nodes for x in node.inputs)
     begins = [i for i, step in enumerate(steps) if step.begins_pass]
-    brief = partial(in_brief, digits=4 if is_scalar else 2)
 
     def timed(texts: dict[int, str], lasts: bool = False) -> list[Timed]:
         """Let each text stand until the next one, or until another pass begins."""
@@ -67,7 +67,8 @@ def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
         return [Timed(text, i, min(s for s in stops if s > i)) for i, text in texts.items()]
 
     def line(label: str, value: np.ndarray) -> str:
-        return f"{label:<5} {brief(value, letters - max(len(label), 5) - 1)}"
+        room = letters - max(len(label), 5) - 1
+        return f"{label:<5} {in_brief(value, room, 2 if value.ndim else 4)}"
 
     def box(node: Node) -> Box:
         values = {i: line("value", node.value) for i, s in enumerate(steps) if node in s.valued}
@@ -81,7 +82,8 @@ def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
         use = node, place
         flows = {i: e for i, s in enumerate(steps) for e in s.edges if (e.node, e.place) == use}
         lit = {*flows, *(i for i, step in enumerate(steps) if node in step.valued)}
-        labels = {i: label for i, edge in flows.items() if (label := _label(edge))}
+        room = width / LETTER / len(node.inputs) - 1
+        labels = {i: text for i, edge in flows.items() if 0 < len(text := _label(edge)) <= room}
         return Arrow(layout.paths[use], sorted(lit), timed(labels), layout.labels[use])
 
     size, arrows = (layout.width, layout.height), [arrow(*use) for use in layout.paths]
@@ -97,4 +99,4 @@ def _label(edge: Edge) -> str:
         return ""
     if edge.local.size == 1:
         return f"× {in_brief(edge.local.reshape(()), digits=3)}"
-    return f"× {as_factor(edge.local_formula)}" if 0 < len(edge.local_formula) <= 10 else ""
+    return f"× {as_factor(edge.local_formula)}" if 0 < len(edge.local_formula) <= 12 else ""

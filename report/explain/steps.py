@@ -9,7 +9,7 @@ import numpy as np
 from ...teach.explain import Explanation
 from ...teach.explain.graph import Edge, Node, Pass
 from ...teach.explain.notation import number
-from .arrays import in_brief, in_full, in_part
+from .arrays import SIDE, in_brief, in_full, in_part
 
 KINK = "This point is on a kink, where there is no derivative: autodiff follows a convention."
 
@@ -132,7 +132,8 @@ def _share(one: Pass, edge: Edge, heading: str) -> Step:
 
     remark = ""
     if not is_complete:
-        waiting = " and ".join(dict.fromkeys(use.node.name for use in uses[place + 1 :]))
+        *others, final = dict.fromkeys(use.node.name for use in uses[place + 1 :])
+        waiting = f"{', '.join(others)} and {final}" if others else final
         remark = f"Share {place + 1} of {len(uses)}: more is to come from {waiting}."
         if operand.formula:
             remark += f" {operand.name} must wait for it before passing anything on."
@@ -141,18 +142,18 @@ def _share(one: Pass, edge: Edge, heading: str) -> Step:
             f"Share {place + 1} of {len(uses)}: it is added, and never written over what was "
             f"there. {total} is now complete."
         )
+    label = "grad" if is_complete else "so far"
     if is_complete and not total.startswith("∂"):
-        remark = _joined(
-            f"{total} is the derivation's name for ∂{one.label}/∂{operand.name}.", remark
-        )
+        label = total[:7]
+        remark += f" {total} is the derivation's name for ∂{one.label}/∂{operand.name}."
     return Step(
         heading,
         f"Back through {_title(node)}, to {_role(edge)}",
         facts,
-        _joined(edge.trouble, KINK * node.on_kink, remark),
+        _joined(edge.trouble, KINK * node.on_kink, remark.strip()),
         node,
         recap=[Fact("arrives", arriving, in_full(one.derivative_of(node)))],
-        marks={operand: Mark("grad" if is_complete else "so far", edge.total)},
+        marks={operand: Mark(label, edge.total)},
         edges=[edge],
     )
 
@@ -161,9 +162,8 @@ def _tangents(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
     """Forward mode makes each node's value and tangent together, and need keep neither."""
     marks = {node: Mark("tangent", seed) for node, seed in one.seeds.items()}
     facts = [fact for node in one.variables for fact in _dual(one, node, with_parts=False)]
-    title = f"Seed {one.label} with 1" + ", and the rest with 0" * (
-        sum(s.size for s in one.seeds.values()) > 1
-    )
+    has_others = sum(seed.size for seed in one.seeds.values()) > 1
+    title = f"Seed {one.label} with 1" + ", and the rest with 0" * has_others
     remark = (
         f"Each value carries a tangent, marked ′: its derivative by {one.label}. "
         "The pair is a dual number, value + tangent·ε, where ε² = 0."
@@ -208,29 +208,27 @@ def _dual(one: Pass, node: Node, with_parts: bool) -> list[Fact]:
 def _filled(result: Explanation, place: int, heading: str) -> Step:
     """Show the matrix as it stands once this pass has given it a column, or a row."""
     name, matrix = result.matrix.name, np.zeros(result.matrix.tolerance.shape)
-    known, line = np.zeros(matrix.shape, bool), "column" if result.forward else "row"
+    known = np.zeros(matrix.shape, bool)
     for done, one in enumerate(result.passes[: place + 1]):
         where = np.s_[:, done] if result.forward else np.s_[done]
         matrix[where], known[where] = one.result, True
-    left = (~known.all(axis=0 if result.forward else 1)).sum()
+    line = "entry" if name == "gradient" else "column" if result.forward else "row"
+    left = matrix.shape[result.forward] - place - 1
     remark = f"Each pass gives one {line}. " + (f"{left} to go." if left else "It is complete.")
     if left and place + 1 == len(result.passes) - (result.order == 2):
         remark += " They go the same way, and are not stepped through."
-    title = f"{'Entry' if name == 'gradient' else line.title()} {place + 1} of the {name}"
-    remark = remark.replace("one column", "one entry") if name == "gradient" else remark
-    return Step(
-        heading, title, [Fact("so far" if left else "result", name, in_part(matrix, known))], remark
-    )
+    fact = Fact("so far" if left else "result", name, in_part(matrix, known))
+    return Step(heading, f"{line.title()} {place + 1} of the {name}", [fact], remark)
 
 
 def _local(edge: Edge) -> Fact:
-    by = (
-        _role(edge) if _role(edge) == edge.operand.name else f"({_role(edge).removeprefix('the ')})"
-    )
+    """Return a local derivative. A Jacobian is written out only if it is small, and is used."""
+    role, local = _role(edge), edge.local
+    by = role if role == edge.operand.name else f"({role.removeprefix('the ')})"
     formula = f"∂{edge.node.name}/∂{by}" + f" = {edge.local_formula}" * bool(edge.local_formula)
-    is_large = edge.local is None or (edge.form == "jacobian" and max(edge.local.shape) > 6)
-    if edge.local is not None and not is_large:
-        return Fact("local", formula, in_full(edge.local))
+    is_used = bool(edge.local_formula) or not edge.sent_formula
+    if local is not None and (edge.form == "entrywise" or (is_used and max(local.shape) <= SIDE)):
+        return Fact("local", formula, in_full(local))
     size = f"{edge.node.value.size} × {edge.operand.value.size}"
     return Fact("local", formula, f"a {size} Jacobian, never formed")
 

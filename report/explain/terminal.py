@@ -6,7 +6,6 @@ from textwrap import indent
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from ...teach.explain import Explanation
@@ -81,19 +80,27 @@ def _show_step(step: Step, out: Console) -> None:
 
 
 def _show_facts(facts: list[Fact], out: Console) -> None:
-    table = _columns(facts)
+    """Set each value beside its formula, or below it if it would not fit there."""
+    labels = max(8, *(len(fact.label) for fact in facts))
+    formulas = max((len(f.formula) for f in facts if len(f.formula) <= 36), default=0)
     for label, formula, value in facts:
-        table.add_row(Text(plain(f"{label:8}"), "dim"), Text(plain(formula)), Text(value, "cyan"))
-    out.print(Padding(table, (0, 0, 0, 4), expand=False))
+        start, lines = Text(plain(f"    {label:{labels}}  "), "dim"), value.splitlines()
+        line = Text.assemble(start, plain(f"{formula:{formulas}}  "))
+        if len(formula) <= formulas and len(line) + max(map(len, lines)) <= out.width:
+            line.append(f"\n{' ' * len(line)}".join(lines), "cyan")
+            out.print(line, soft_wrap=True)
+        else:
+            line.rstrip()
+            out.print(line, soft_wrap=True)
+            out.print(Padding(Text(value, "cyan"), (0, 0, 0, 8), expand=False))
 
 
 def _show_program(result: Explanation, out: Console) -> None:
     program = result.program
     facts = [Fact(f"{name} =", "an input", in_full(seed)) for name, seed in program.seeds.items()]
+    adds = f"  ← {wording(result).adds}"
     for line in program.lines:
-        code = (
-            f"{line.primitive}({line.arguments})" + f"  ← {wording(result).adds}" * line.accumulates
-        )
+        code = f"{line.primitive}({line.arguments})" + adds * line.accumulates
         facts.append(Fact(f"{line.name} =", code, in_full(line.value)))
     first_back = next((i for i, line in enumerate(program.lines) if line.backward), len(facts))
     split = len(program.seeds) + first_back
@@ -102,13 +109,3 @@ def _show_program(result: Explanation, out: Console) -> None:
             out.print(Text(f"\n  {title}", "dim"))
             _show_facts(part, out)
     _paragraph(f"The pass ends with {', '.join(program.results)}.", out)
-
-
-def _columns(facts: list[Fact]) -> Table:
-    """A matrix must keep its lines whole, so the formulas beside it wrap first."""
-    widest = max((len(f.value.partition("\n")[0]) for f in facts if "]\n[" in f.value), default=0)
-    table = Table.grid(padding=(0, 2, 0, 0))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold", max_width=44)
-    table.add_column(overflow="fold", min_width=widest)
-    return table

@@ -17,7 +17,7 @@ from ...core.objective import Objective
 from ...core.support.errors import InputError, TrigradError
 from ...core.support.nests import map_arrays
 from ...core.support.usercode import blame
-from .autograd.passes import graphs
+from .autograd.derivation import graphs
 from .explanation import Explanation
 from .program import Traced
 from .subjects.calculus import partial_name
@@ -74,7 +74,7 @@ def differentiate(subject: Subject, forward: bool, order: int, vector: Any) -> E
     # A random seed tells apart tangents that one 1 among 0s would leave equal.
     generic = np.random.default_rng(0).uniform(1, 2, len(seeds)) if len(seeds) > 1 else seeds[0]
     program = traced.program(passes[0], twin.sweep(forward, generic, labels[0]))
-    worked, verdict = subject.hand.work(subject.point), judge(subject, derivatives, passes)
+    worked, verdict = subject.hand.work(subject.point), judge(subject, derivatives, passes, program)
     return Explanation(subject, graph.values, worked, passes, vector, program, derivatives, verdict)
 
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from .subjects.subject import flat
 
+# Of a local derivative. "entrywise": one per entry of the node. "jacobian": node × operand.
+Form = Literal["entrywise", "jacobian"]
+
 
 class Source(NamedTuple):
     """The line of the loss that made a node, cut around the operation."""
@@ -43,8 +46,7 @@ class Edge:
 
     node: Node
     place: int  # among the node's inputs
-    # "entrywise": one derivative per entry of the node. "jacobian": (node.size, operand.size).
-    form: Literal["entrywise", "jacobian"]
+    form: Form
     local: np.ndarray | None  # ∂node/∂operand; None for a Jacobian too large to show
     local_formula: str  # empty where we have none
     sent: np.ndarray  # the local derivative, times the node's gradient or the operand's tangent

@@ -5,6 +5,7 @@ Each is known by its numbers at two points, the one on show and one drawn at ran
 """
 
 from collections.abc import Hashable
+from math import isclose
 from typing import TypeVar
 
 import numpy as np
@@ -15,12 +16,13 @@ Key = TypeVar("Key", bound=Hashable)
 
 def match(named: dict[str, Pair], candidates: dict[Key, Pair]) -> dict[Key, str]:
     """Give each name, in order, to the first candidate left that is the same quantity."""
+    sizes = {key: float(np.abs(pair[1]).sum()) for key, pair in candidates.items()}
     found: dict[Key, str] = {}
     for name, pair in named.items():
-        if not (np.any(pair[1]) and np.isfinite(pair[1]).all()):  # zeros could be anything
-            continue
-        for key, other in candidates.items():
-            if key not in found and all(map(_is_same, pair, other)):
+        size = float(np.abs(pair[1]).sum())
+        alike = [key for key in sizes if 0 < size < np.inf and isclose(size, sizes[key])]
+        for key in alike:  # none for zeros, which could be anything
+            if key not in found and all(map(_is_same, pair, candidates[key])):
                 found[key] = name
                 break
     return found

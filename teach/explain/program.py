@@ -1,6 +1,7 @@
 """The program that JAX traces for one pass, run so that each line has a result."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import jax
@@ -77,14 +78,14 @@ class Traced:
 
     def program(self, here: Pass, generic: Pass) -> Program:
         """Return the lines of a pass, in the names that its graph uses."""
-        jaxpr, count, runs = self._closed.jaxpr, len(self._variables), []
+        jaxpr, size, runs = self._closed.jaxpr, len(self._variables), []
         for one in (here, generic):
             starts = one.variables if self._forward else one.outputs
             point, seed = [n.value for n in one.variables], [*map(one.derivative_of, starts)]
-            runs.append([*map(np.array, self._run(flat(point), flat(seed)))])
+            runs.append([*map(_as_numbers, self._run(flat(point), flat(seed)))])
         numbers = {var: (a, b) for (_, var), a, b in zip(self._made, *runs, strict=False)}
 
-        seeded = {*jaxpr.invars[count : count + len(self._seeds)]}
+        seeded = {*jaxpr.invars[size : size + len(self._seeds)]}
         for eqn, var in self._made:
             if any(not isinstance(atom, Literal) and atom in seeded for atom in eqn.invars):
                 seeded.add(var)
@@ -104,24 +105,41 @@ class Traced:
         inputs = [*self._subject.variables, *seeds, *(self._data_names[id(a)] for a in self._data)]
         names = dict(zip(jaxpr.invars, inputs, strict=True)) | shared
         names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}
-        others = [var for _, var in self._made if var not in shared]
-        names |= {var: numbered("t", place) for place, var in enumerate(others, 1)}
 
         def word(atom: Any) -> str:
-            return number(float(atom.val)) if isinstance(atom, Literal) else names[atom]
+            return number(np.asarray(atom.val).item()) if isinstance(atom, Literal) else names[atom]
 
-        lines = []
+        lines, firsts, temporaries = [], {}, (numbered("t", n) for n in count(1))
         for eqn, var in self._made:
             settings = [f"{key}={eqn.params[key]}" for key in _SETTINGS if key in eqn.params]
             arguments = ", ".join([*map(word, eqn.invars), *settings])
             inner = eqn.params.get("call_jaxpr")  # a function with a derivative rule of its own
             primitive = inner.jaxpr.debug_info.func_name if inner else eqn.primitive.name
+            # JAX may work one thing out twice, as sin for itself and for the derivative of cos.
+            first = firsts.setdefault(
+                (primitive, arguments, str(eqn.params), eqn.outvars.index(var)), var
+            )
+            names[var] = names.get(var) or names.get(first) or next(temporaries)
             kind = var in seeded and not self._forward, var in seeded and self._forward
             lines.append(
-                ProgramLine(names[var], primitive, arguments, numbers[var][0], *kind, var in shared)
+                ProgramLine(
+                    names[var],
+                    primitive,
+                    arguments,
+                    numbers[var][0],
+                    *kind,
+                    names[var] in shared.values(),
+                )
             )
         given = dict(zip(seeds, map(here.derivative_of, starts), strict=True))
         return Program(lines, given, [*map(word, self._results)], str(self._closed))
 
     def _run(self, point: np.ndarray, seed: np.ndarray) -> list[Any]:
         return self._compiled(*cut(point, self._variables), *cut(seed, self._seeds), *self._data)
+
+
+def _as_numbers(array: Any) -> np.ndarray:
+    """A random key is no array of numbers, and nor is the tangent of an integer."""
+    if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+        return np.array(jax.random.key_data(array))
+    return np.zeros(array.shape) if array.dtype == jax.dtypes.float0 else np.array(array)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ...core.support.errors import InputError
 from ...verify.diagnosis import diagnose
 from .graph import Pass
 from .subjects.subject import Subject
+
+if TYPE_CHECKING:  # it imports JAX, which a report must not need
+    from .program import Program
 
 WAYS = {"hand": "By hand", "torch": "PyTorch", "jax": "JAX"}
 
@@ -85,7 +88,9 @@ def _largest_term(passes: list[Pass]) -> float:
     return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
 
 
-def judge(subject: Subject, derivatives: list[Derivative], passes: list[Pass]) -> Verdict:
+def judge(
+    subject: Subject, derivatives: list[Derivative], passes: list[Pass], program: "Program"
+) -> Verdict:
     kink = next((f"{n.name} = {n.formula}" for n in passes[0].nodes if n.on_kink), None)
     convention = (
         f"{kink} is on a kink here. It has no derivative, so each way follows a convention. "
@@ -103,10 +108,11 @@ def judge(subject: Subject, derivatives: list[Derivative], passes: list[Pass]) -
     name, trouble = wrong.name, subject.hand.trouble
     if lost := [WAYS[way] for way in ("torch", "jax") if not np.isfinite(wrong.ways[way]).all()]:
         who = "Autodiff" if len(lost) == 2 else lost[0]
-        steps = [(edge.node, edge.trouble) for one in passes for edge in one.edges if edge.trouble]
-        causes = [f"At {n.name} = {n.formula}: {why}" for n, why in dict(steps).items()][:2]
-        advice = "Look in JAX's program for the first line that is ∞ or NaN."
-        text = " ".join([f"{who} finds no finite {name} here.", *(causes or [advice]), trouble])
+        steps = {e.node: e.trouble for one in passes for e in one.edges if e.trouble}
+        causes = [f"At {node.name} = {node.formula}: {why}" for node, why in steps.items()][:2]
+        lines = [line for line in program.lines if not np.isfinite(line.value).all()][:1]
+        first = [f"In JAX, that begins at {x.name} = {x.primitive}({x.arguments})." for x in lines]
+        text = " ".join([f"{who} finds no finite {name} here.", *(causes or first), trouble])
     elif kink:
         text = f"They differ on the {name}: {convention}"
     elif not wrong.agree("torch", "jax").all():

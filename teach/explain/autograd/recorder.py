@@ -161,6 +161,8 @@ class Recorder(TorchFunctionMode):
                 f"This function is too large to follow: the limit is {MOST_VALUES} values, of "
                 f"{MOST_NUMBERS:,} numbers in all. Give it less data, or shorter loops."
             )
+        if tensor.is_complex():
+            raise InputError("explain follows real numbers only. For complex, use `trigrad check`.")
         self._latest[tensor] = value = Value(tensor.detach().clone(), tracked, *origin)
         self.values.append(value)
         return value

@@ -14,7 +14,7 @@ from .expression import Expression
 from .subject import Derivation
 
 DIGITS = 30
-DEEPEST, LARGEST = 5, 40  # a formula past these gets a name, or its derivatives would not end
+DEEPEST, LARGEST = 4, 40  # a formula past these gets a name, or its derivatives would not end
 Quantity = tuple[str, tuple[Symbol, ...]]  # a name, and the variables it is differentiated by
 
 
@@ -28,7 +28,7 @@ def _function(name: str, value: Callable[..., Any], *partials: Callable[..., Any
 
 
 _sign = _function("sign", sympy.sign, lambda a: 0)
-_step = _function("step", lambda a: sympy.Heaviside(a, 0), lambda a: 0)
+_step = _function("step", lambda a: sympy.Max(sympy.sign(a), 0), lambda a: 0)
 _sigmoid = _function(
     "sigmoid", lambda a: 1 / (1 + sympy.exp(-a)), lambda a: _sigmoid(a) * (1 - _sigmoid(a))
 )
@@ -54,7 +54,8 @@ def derive(
     sheet = _Sheet([*point], {*point, *expression.steps, *outputs})
     scope = dict(zip(point, sheet.variables, strict=True))
     results = expression.evaluate(scope, FUNCTIONS, _number, _power, sheet.shortened)
-    sheet.formulas |= {(name, ()): f for name, f in zip(outputs, results, strict=True)}
+    for name, formula in zip(outputs, results, strict=True):
+        sheet.shortened(formula, name)
     wanted = {
         k: [
             sheet.derivative(name, by) for name in outputs for by in product(*[sheet.variables] * k)
@@ -62,7 +63,7 @@ def derive(
         for k in range(1, order + 1)
     }
 
-    values = {Symbol(name): sympy.Float(value, DIGITS) for name, value in point.items()}
+    values: dict[Symbol, Any] = {x: sympy.Float(point[x.name], DIGITS) for x in sheet.variables}
     text, tex, troubles = [], [], []
     typeset = {_symbol(quantity): _quantity_in_tex(*quantity) for quantity in sheet.formulas}
     for quantity, formula in sheet.formulas.items():
@@ -88,16 +89,19 @@ class _Sheet:
     def __init__(self, variables: list[str], taken: set[str]) -> None:
         self.variables = [Symbol(name) for name in variables]
         self.formulas: dict[Quantity, Expr] = {}
-        self._unused = (name for n in count(1) if (name := numbered("w", n)) not in taken)
+        self._taken = taken
 
-    def shortened(self, formula: Expr, name: str = "") -> Expr:
+    def shortened(self, formula: Any, name: str = "") -> Expr:
         """Return a symbol for a part that has a name, or is large enough to need one."""
         huge = (r for r in formula.atoms(sympy.Rational) if max(abs(r.p), r.q) > 10**DIGITS)
         formula = formula.xreplace({r: r.evalf(DIGITS) for r in huge})
         size = sum(1 for _ in sympy.preorder_traversal(formula))
         if not name and _depth(formula) < DEEPEST and size < LARGEST:
             return formula
-        quantity = name or next(self._unused), ()
+        if name and formula.is_Symbol and formula.name not in self._taken:  # it has a better name
+            formula = self.formulas.pop((formula.name, ()))
+        unused = (numbered("w", n) for n in count(1) if (numbered("w", n), ()) not in self.formulas)
+        quantity = name or next(unused), ()
         self.formulas[quantity] = formula
         return _symbol(quantity)
 
@@ -173,6 +177,8 @@ def _quantity_in_tex(name: str, by: tuple[Symbol, ...]) -> str:
 
 
 def _tex(formula: Expr, names: dict[Symbol, str]) -> str:
-    """Brackets that stretch are set loosely, so keep them only around what may be tall."""
+    """Brackets that stretch are set loosely, so keep them only where there is a fraction."""
     tex = sympy.latex(formula, symbol_names=names)
+    if r"\frac" not in tex:
+        return tex.replace(r"\left(", "(").replace(r"\right)", ")")
     return re.sub(r"\\left\(([^\\]*)\\right\)", r"(\1)", tex)

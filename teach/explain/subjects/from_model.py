@@ -9,6 +9,7 @@ import numpy as np
 from ....backends.adapters import Adapter
 from ....core.model import Array, Model
 from ....core.support.errors import InputError, whole_number
+from ....core.support.table_objective import ModelLoss
 from ....fitting.families.table import TableProblem
 from ....fitting.options import Options
 from ....fitting.prepare import prepare
@@ -45,9 +46,10 @@ def model_subject(
     if loss.penalty is not None:
         text += (
             "\n\nThe penalty adds λ/(2m) Σθ² to J, and so (λ/m) θ to ∇J. It spares intercepts."
-            f"\nHere λ = {options.l2:g} and m = {len(X)}."
+            f"\nHere λ = {options.l2:g} and m = {len(X)}. L is the loss without the penalty."
+            "\nThe penalty reads θ itself, so its share is in ∇J and in no line before it."
         )
-        code += _penalty_code(loss.penalty, model.has_gradient)
+        code += _penalty_code(loss, options.l2, len(X))
     subject = Subject(
         title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {data.source}",
         outputs=["J"],
@@ -128,11 +130,12 @@ def _columns(problem: TableProblem, X: np.ndarray, y: np.ndarray | None) -> dict
     return columns | {f"y: {name}": column for name, column in zip(names, y.T, strict=True)}
 
 
-def _penalty_code(penalty: np.ndarray, has_gradient: bool) -> str:
+def _penalty_code(loss: ModelLoss, l2: float, rows: int) -> str:
     """Return what trigrad adds to the model's own methods."""
+    weights = ", ".join(f"{weight:.15g}" for weight in loss.penalty * rows / l2)
     lines = [
-        f"penalty = np.array({penalty.tolist()})  # λ/m, or 0 for an intercept",
+        f"penalty = {l2:.15g} / {rows} * np.array([{weights}])  # λ/m, or 0 for an intercept",
         "J = model.loss(theta, X, y, xp=xp) + xp.sum(penalty * theta**2) / 2",
-        *["dJ = model.gradient(theta, X, y) + penalty * theta"] * has_gradient,
+        *["dJ = model.gradient(theta, X, y) + penalty * theta"] * loss.model.has_gradient,
     ]
     return "\n\n" + "\n".join(lines)

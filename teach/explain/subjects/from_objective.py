@@ -45,7 +45,7 @@ def objective_subject(objective: Objective, at: Any) -> Subject:
     def work(theta: np.ndarray) -> list[Worked]:
         return watched(gradient, lambda: objective.hand_gradient(theta, *args)) if gradient else []
 
-    given = parameter_names(functions[0])[1 : 1 + len(args)]
+    given = [name for name in parameter_names(functions[0])[1:] if name != "xp"][: len(args)]
     names = given if len(given) == len(args) else [f"args[{n}]" for n in range(len(args))]
     explained = [*functions[:1], *filter(None, [gradient])]
     text = "\n\n".join(filter(None, (inspect.getdoc(underlying(f)) for f in explained)))

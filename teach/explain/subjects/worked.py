@@ -50,7 +50,7 @@ def model_work(loss: ModelLoss, theta: Array, X: Array, y: Any) -> list[Worked]:
 
 def _linear(model: Linear, theta: Array, X: Array, y: Array) -> Lines:
     yield Worked("r", "Xθ − y", r := X @ theta - y)
-    yield Worked("J", "1/(2m) Σ r²", np.mean(r**2) / 2)
+    yield Worked("J", "1/(2m) Σ r²", model.loss(theta, X, y, xp=np))
     yield Worked("δ", "r / m", delta := r / len(X))
     yield Worked("∇J", "Xᵀδ", X.T @ delta)
 
