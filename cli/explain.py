@@ -38,7 +38,7 @@ def explain(
         int, Option(help="2 differentiates the gradient, for the Hessian and its product with v.")
     ] = 1,
     vector: Annotated[
-        str | None, Option(metavar="LIST", help="v for --order 2, such as 1,0. Default: all ones.")
+        str | None, Option(metavar="LIST", help="v for --order 2, such as 1,0. Default: 1,2,3,…")
     ] = None,
     rows: Annotated[int, Option(help="How many rows of the table to use.")] = 3,
     step: Annotated[bool, Option("--step", help="Wait for Enter after each step.")] = False,

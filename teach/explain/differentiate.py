@@ -36,7 +36,7 @@ def differentiate(subject: Subject, forward: bool, order: int, vector: Any) -> E
             "Use fewer columns, or a smaller model."
         )
     if order == 2:
-        vector = np.ones(size) if vector is None else read_vector(vector, entries, "--vector")
+        vector = read_vector(range(1, size + 1) if vector is None else vector, entries, "--vector")
     labels = entries if forward else outputs if order == 1 else _gradient_entries(subject)
     seeds = np.eye(len(labels))
     traced, products = _products(subject, forward, order, seeds[0])

@@ -75,6 +75,14 @@ class Pass:
     def variables(self) -> list[Node]:
         return [node for node in self.nodes if not node.formula]
 
+    @property
+    def starts(self) -> list[Node]:
+        return self.variables if self.forward else self.outputs
+
+    @property
+    def ends(self) -> list[Node]:
+        return self.outputs if self.forward else self.variables
+
     def edges_into(self, node: Node) -> list[Edge]:
         """Return the edges that add to a node's derivative."""
         return [
@@ -89,4 +97,4 @@ class Pass:
     @property
     def result(self) -> np.ndarray:
         """The Jacobian times the seed, or the seed times the Jacobian."""
-        return flat([*map(self.derivative_of, self.outputs if self.forward else self.variables)])
+        return flat([*map(self.derivative_of, self.ends)])

@@ -11,7 +11,7 @@ from jax.extend.core import Literal, jaxpr_as_fun
 from ...backends.adapters.jax_adapter import ADAPTER
 from ...core.support.nests import named_leaves, take_arrays
 from .graph import Pass
-from .matching import match
+from .matching import Pair, match
 from .notation import number, numbered
 from .subjects.subject import Subject, cut, flat
 
@@ -78,30 +78,15 @@ class Traced:
 
     def program(self, here: Pass, generic: Pass) -> Program:
         """Return the lines of a pass, in the names that its graph uses."""
-        jaxpr, size, runs = self._closed.jaxpr, len(self._variables), []
+        jaxpr, runs = self._closed.jaxpr, []
         for one in (here, generic):
-            starts = one.variables if self._forward else one.outputs
-            point, seed = [n.value for n in one.variables], [*map(one.derivative_of, starts)]
+            point, seed = [n.value for n in one.variables], [*map(one.derivative_of, one.starts)]
             runs.append([*map(_as_numbers, self._run(flat(point), flat(seed)))])
         numbers = {var: (a, b) for (_, var), a, b in zip(self._made, *runs, strict=False)}
+        seeded = self._seeded()
+        shared = _shared_names(here, generic, numbers, seeded)
 
-        seeded = {*jaxpr.invars[size : size + len(self._seeds)]}
-        for eqn, var in self._made:
-            if any(not isinstance(atom, Literal) and atom in seeded for atom in eqn.invars):
-                seeded.add(var)
-        starts = here.variables if self._forward else here.outputs
-        twins = dict(zip(here.nodes, generic.nodes, strict=True))
-        values = {a.name: (a.value, b.value) for a, b in twins.items() if a.inputs}
-        ends = here.outputs if self._forward else here.variables
-        derivatives = {
-            here.symbols[node]: (here.derivative_of(node), generic.derivative_of(twins[node]))
-            for node in [*ends, *(here.nodes if self._forward else reversed(here.nodes))]
-            if node not in starts
-        }
-        shared = match(values, {var: n for var, n in numbers.items() if var not in seeded})
-        shared |= match(derivatives, {var: n for var, n in numbers.items() if var in seeded})
-
-        seeds = [here.symbols[n] if self._forward else f"seed_{n.name}" for n in starts]
+        seeds = [here.symbols[n] if self._forward else f"seed_{n.name}" for n in here.starts]
         inputs = [*self._subject.variables, *seeds, *(self._data_names[id(a)] for a in self._data)]
         names = dict(zip(jaxpr.invars, inputs, strict=True)) | shared
         names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}
@@ -116,30 +101,44 @@ class Traced:
             inner = eqn.params.get("call_jaxpr")  # a function with a derivative rule of its own
             primitive = inner.jaxpr.debug_info.func_name if inner else eqn.primitive.name
             # JAX may work one thing out twice, as sin for itself and for the derivative of cos.
-            first = firsts.setdefault(
-                (primitive, arguments, str(eqn.params), eqn.outvars.index(var)), var
-            )
-            names[var] = names.get(var) or names.get(first) or next(temporaries)
+            call = primitive, arguments, str(eqn.params), eqn.outvars.index(var)
+            first = firsts.setdefault(call, var)
+            name = names[var] = names.get(var) or names.get(first) or next(temporaries)
             kind = var in seeded and not self._forward, var in seeded and self._forward
-            lines.append(
-                ProgramLine(
-                    names[var],
-                    primitive,
-                    arguments,
-                    numbers[var][0],
-                    *kind,
-                    names[var] in shared.values(),
-                )
-            )
-        given = dict(zip(seeds, map(here.derivative_of, starts), strict=True))
+            in_graph = name in shared.values()
+            lines.append(ProgramLine(name, primitive, arguments, numbers[var][0], *kind, in_graph))
+        given = dict(zip(seeds, map(here.derivative_of, here.starts), strict=True))
         return Program(lines, given, [*map(word, self._results)], str(self._closed))
+
+    def _seeded(self) -> set[Any]:
+        """Return the program's variables that depend on the seed: its tangents, or gradients."""
+        seeded = {*self._closed.jaxpr.invars[len(self._variables) :][: len(self._seeds)]}
+        for eqn, var in self._made:
+            if any(not isinstance(atom, Literal) and atom in seeded for atom in eqn.invars):
+                seeded.add(var)
+        return seeded
 
     def _run(self, point: np.ndarray, seed: np.ndarray) -> list[Any]:
         return self._compiled(*cut(point, self._variables), *cut(seed, self._seeds), *self._data)
 
 
+def _shared_names(
+    here: Pass, generic: Pass, numbers: dict[Any, Pair], seeded: set[Any]
+) -> dict[Any, str]:
+    """Name each variable of the program that holds a node's value, or its derivative."""
+    twins = dict(zip(here.nodes, generic.nodes, strict=True))
+    values = {a.name: (a.value, b.value) for a, b in twins.items() if a.inputs}
+    derivatives = {
+        here.symbols[node]: (here.derivative_of(node), generic.derivative_of(twins[node]))
+        for node in [*here.ends, *(here.nodes if here.forward else reversed(here.nodes))]
+        if node not in here.starts
+    }
+    shared = match(values, {var: pair for var, pair in numbers.items() if var not in seeded})
+    return shared | match(derivatives, {var: numbers[var] for var in numbers if var in seeded})
+
+
 def _as_numbers(array: Any) -> np.ndarray:
     """A random key is no array of numbers, and nor is the tangent of an integer."""
-    if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+    if jax.numpy.issubdtype(array.dtype, jax.dtypes.prng_key):
         return np.array(jax.random.key_data(array))
     return np.zeros(array.shape) if array.dtype == jax.dtypes.float0 else np.array(array)

@@ -63,8 +63,10 @@ def tolerance(
     # At a kink the noise would excuse any convention, and here their difference is the lesson.
     is_smooth = not any(node.on_kink for node in passes[0].nodes)
     noise, size = (np.nan_to_num(a, posinf=0) for a in (rounding.noise * is_smooth, rounding.size))
-    if subject.hand.tex:  # an exact formula shows the digits that autodiff loses, as in 1 − tanh²
-        size = np.fmax(size, _largest_term(passes))
+    # The graph shows what is summed. A hand gradient is held to the size of the last sums; with
+    # no code of the user's in question, any step may have lost digits, as 1 − tanh² does.
+    last = [e.sent for p in passes for n in p.ends for e in p.edges_into(n)]
+    size = np.fmax(size, _largest(_terms(passes) if subject.hand.tex or order == 2 else last))
     rounding = replace(rounding, noise=noise, size=size)
     if (gap > reference.tolerance(rounding))[np.isfinite(gap)].any():
         rounding = reference.with_floor(rounding, subject.point)
@@ -73,7 +75,7 @@ def tolerance(
 
 def require_faithful(one: Pass, own: np.ndarray) -> None:
     """Never show steps that do not add up to what PyTorch gave for the whole function."""
-    size = np.full(len(own), _largest_term([one]))
+    size = np.full(len(own), _largest(_terms([one])))
     allowed = Rounding(0 * size, size, 1, size.dtype).tolerance(UNKNOWN_SUM, UNKNOWN_SUM)
     if (np.abs(one.result - own) > allowed)[np.isfinite(own)].any():
         raise InputError(
@@ -83,8 +85,11 @@ def require_faithful(one: Pass, own: np.ndarray) -> None:
         )
 
 
-def _largest_term(passes: list[Pass]) -> float:
-    arrays = [a for one in passes for a in (*one.seeds.values(), *(e.sent for e in one.edges))]
+def _terms(passes: list[Pass]) -> list[np.ndarray]:
+    return [a for one in passes for a in (*one.seeds.values(), *(e.sent for e in one.edges))]
+
+
+def _largest(arrays: list[np.ndarray]) -> float:
     return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
 
 

@@ -73,12 +73,50 @@ def test_play_runs_to_the_end_and_can_be_paused(open_page, path):
     assert page.inner_text("#play") == "Play"
 
 
-def test_on_a_phone_a_large_graph_follows_the_step_and_the_page_fits(open_page, tmp_path):
-    explain(trigrad.MLP(hidden=4), l2=1).save(tmp_path / "mlp.html")
-    page = open_page(tmp_path / "mlp.html", width=360)
-    for step in ("0", "25", page.get_attribute("#slider", "max")):
+def test_each_forward_pass_starts_afresh_and_gives_every_node_a_tangent(open_page, tmp_path):
+    explain("x*y, sin(x)", at="x=2,y=3", forward=True).save(tmp_path / "forward.html")
+    page, seen = open_page(tmp_path / "forward.html"), []
+    for step in "0124567":
         page.fill("#slider", step)
-        box, frame = (page.locator(part).bounding_box() for part in (".box.lit", "#graph"))
-        for start, size in (("x", "width"), ("y", "height")):
-            assert 0 <= box[start] - frame[start] <= frame[size] - box[size]
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        seen.append(lit_box(page))
+        assert (page.locator(".value:visible").count() == 2) == (step in "04")
+    assert seen == [
+        "x value 2 tangent 1 y value 3 tangent 0",
+        "f₁ = x · y value 6 tangent 3",
+        "f₂ = sin(x) value 0.9093 tangent −0.4161",
+        "x value 2 tangent 0 y value 3 tangent 1",
+        "f₁ = x · y value 6 tangent 2",
+        "f₂ = sin(x) value 0.9093 tangent 0",
+        "",
+    ]
+    assert "Jacobian [ 3 2] [−0.4161 0]" in card(page)
+
+
+def is_inside(page, part, frame):
+    inner, outer = page.locator(part).bounding_box(), frame
+    axes = ("x", "width"), ("y", "height")
+    return all(0 <= inner[at] - outer[at] <= outer[size] - inner[size] for at, size in axes)
+
+
+def test_a_network_is_whole_on_a_laptop_and_can_be_followed_on_a_phone(open_page, tmp_path):
+    explain(trigrad.MLP(hidden=2)).save(tmp_path / "mlp.html")
+    page = open_page(tmp_path / "mlp.html")
+    assert is_inside(page, "#graph svg", page.locator("#graph").bounding_box())
+
+    screen = {"x": 0, "y": 0, "width": 320, "height": 568}
+    page.set_viewport_size({"width": 320, "height": 568})
+    page.locator("#stepper").evaluate("stepper => stepper.scrollIntoView()")
+    for step in ("0", "11", page.get_attribute("#slider", "max")):
+        page.fill("#slider", step)
+        assert is_inside(page, ".box.lit", page.locator("#graph").bounding_box())
+        assert all(is_inside(page, part, screen) for part in ("#step", ".total", "#graph"))
+    assert page.inner_text(".total").startswith("∂J/∂θ = [")
+
+    before = page.input_value("#slider"), page.locator("#graph").evaluate("g => g.scrollLeft")
+    page.press("#graph", "ArrowLeft")
+    page.wait_for_function(f"document.querySelector('#graph').scrollLeft < {before[1]}")
+    assert page.input_value("#slider") == before[0]
+
+    ways = [cell.bounding_box() for cell in page.locator("#gradients td").all()[1:4]]
+    assert len({way["y"] for way in ways}) == 1
+    assert ways[-1]["x"] + ways[-1]["width"] <= 320

@@ -99,6 +99,29 @@ def test_names_are_not_given_by_chance_where_everything_is_zero():
         **{part: {"θ"} for part in ("W₁", "W₂", "b₂", "W₃", "b₃")},
     }
     assert [graph.symbols[nodes[name]] for name in ("Z₁", "Z₂", "Z₃")] == ["δ₁", "δ₂", "δ₃"]
+    assert any(node.on_kink for node in graph.nodes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forward", [False, True])
+def test_every_model_on_one_row_has_the_hessian_of_its_hand_gradient(model, forward):
+    """With one row, many quantities coincide. Central differences are good to about 1e-9."""
+    model = trigrad.MLP(2) if model.name == "MLP" else model
+    result = explain(model, X, Y, rows=1, order=2, forward=forward)
+    theta, (rows, y, _) = result.subject.point, result.subject.constants.values()
+    steps = 1e-6 * np.eye(len(theta))
+    changes = [
+        model.gradient(theta + h, rows, y) - model.gradient(theta - h, rows, y) for h in steps
+    ]
+    assert_allclose([*result.hessians.values()], [np.array(changes) / 2e-6] * 2, 1e-7, 1e-7)
+    assert result.agree
+
+
+def test_a_product_that_is_all_rounding_raises_no_alarm():
+    """Adding one number to every logit changes nothing, so Hv is 0 for a v of ones."""
+    result = explain("softmax", X, Y, rows=1, order=2, forward=True, vector=np.ones(6))
+    assert_allclose([*result.hvps.values()], 0, atol=1e-14)
+    assert result.agree
 
 
 def test_the_code_on_show_gives_the_answer_on_show():

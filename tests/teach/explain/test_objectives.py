@@ -77,6 +77,7 @@ def long_loop(w):
         (Objective(lambda w: w * w, 1.0), {"at": [1, 2]}, "one number"),
         (Objective(lambda w: w * w, [1.0, 2.0]), {}, "must return one number"),
         (Objective(lambda w: 1 / w, 0.0), {}, "not finite"),
+        (Objective(lambda w, xp: xp.sum(xp.abs(xp.fft.fft(w))), [1.0, 3.0]), {}, "real numbers"),
         (Objective(long_loop, 1.0), {}, "too large to follow"),
     ],
 )
