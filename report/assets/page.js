@@ -7,16 +7,16 @@ for (const control of document.querySelectorAll("input, select")) control.autoco
 // Whatever is too wide for its box says so, and takes the keyboard. A table keeps its row names.
 function describeOverflow(box) {
   const room = box.scrollWidth - box.clientWidth;
+  const pinned = box.querySelector("tbody th[scope=row]")?.getBoundingClientRect();
+  // These come first: a table snaps to a column as soon as it is .wide.
+  box.style.setProperty("--pinned", `${pinned?.width ?? 0}px`);
+  box.style.setProperty("--visible", `${box.clientWidth}px`);
   box.classList.toggle("wide", room > 1);
-  if (room <= 1) return;
-  box.tabIndex = 0;
+  if (room > 1) box.tabIndex = 0;
   const [isAtStart, isAtEnd] = [box.scrollLeft < 1, box.scrollLeft > room - 1];
   box.dataset.cue = `${isAtStart ? "" : "← "}scroll for more${isAtEnd ? "" : " →"}`;
 
-  const pinned = box.querySelector("tbody th[scope=row]")?.getBoundingClientRect();
-  if (!pinned) return;
-  box.style.setProperty("--pinned", `${pinned.width}px`);
-  box.style.setProperty("--visible", `${box.clientWidth}px`);
+  if (!pinned || room <= 1) return;
   // With its first digit under the row's name, 165 would read as 65. So a cut cell is blurred.
   const cells = [...box.querySelectorAll("tr > :not(:first-child, [colspan])")];
   const [start, end] = [pinned.right, box.getBoundingClientRect().right];

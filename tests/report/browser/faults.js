@@ -95,6 +95,7 @@ async () => {
     if (!getComputedStyle(box, "::before").content.includes("scroll")) {
       faults.add(`${name(table)} is wide, with no cue`);
     }
+    if (box.scrollLeft > SLACK) faults.add(`${name(table)} opens past its first column`);
     const unread = new Set(all("td", table).filter(isShown));
     const [names, ...columns] = [...table.rows].at(-1).cells;
     for (const column of [...columns, names]) {
