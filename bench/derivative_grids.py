@@ -5,8 +5,6 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import cloudpickle
-
 from ..backends.registry import why_unable
 from ..core.objective import Objective
 from ..core.support.errors import InputError, TooLarge, unknown
@@ -16,9 +14,10 @@ from ..verify.parity import parity
 from ..verify.parity.sides import read_side
 from .cells.process import CellFailure
 from .cells.scheduler import PendingCell, WorkloadSpec, cells_that_fit
-from .grid import Choices, Grid, copying, import_folders, listed
+from .grid import Choices, Grid, listed
 from .results import Workload
 from .subjects.base import Candidate, Subject
+from .subjects.copying import copying, import_folders, pickled
 from .subjects.function import OF_ONE_NUMBER, OPERATIONS, Function
 from .subjects.function_check import sample_of
 from .subjects.sides import GivenSide, Sides
@@ -42,7 +41,7 @@ def function_grid(choices: Choices, objective: Objective, of: Any) -> Grid:
         with copying(own.name):
             folders = import_folders(own.function, own.gradient, own.torch, own.jax)
             subject = Function(own, sample, threads, folders)
-            cloudpickle.dumps(subject)
+            pickled(subject)
         _require_room(subject, operations)
         sizes = ("inputs", own.layout.size), ("outputs", sample.outputs)
         cells = _cells(operations, choices.candidates, partial(_why_not_function, own))

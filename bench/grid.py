@@ -1,23 +1,18 @@
 """What to measure: the candidates, and the grid of models on tables."""
 
 import inspect
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, partial
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-
-import cloudpickle
 
 from ..backends.registry import MODES, find_backend
 from ..core.model import Model
 from ..core.models import find_model
-from ..core.support.errors import InputError, TrigradError, unknown, whole_number
+from ..core.support.errors import InputError, unknown, whole_number
 from ..core.support.memory import require_memory
 from ..core.support.threads import available_cores
-from ..core.support.usercode import source_file, underlying
 from ..fitting.options import Options
 from ..fitting.prepare import prepare
 from ..fitting.targets import match_target
@@ -27,13 +22,14 @@ from .cells.process import CellFailure
 from .cells.scheduler import PendingCell, WorkloadSpec
 from .results import SubjectKind, Workload
 from .subjects.base import Candidate
+from .subjects.copying import copying, import_folders, pickled
 from .subjects.descent import TableDescent
 from .synthetic import Shape, benchmark_model, synthetic
 
 Item = TypeVar("Item")
 
 ALL_MODES = tuple(dict.fromkeys(mode for modes in MODES.values() for mode in modes))
-MODELS, QUICK_MODELS = ("linear", "logistic", "softmax", "mlp"), ("linear",)
+MODELS, QUICK_MODELS = ("linear", "softmax", "mlp"), ("linear",)
 ROWS, QUICK_ROWS = (300, 30_000, 300_000), (300, 300_000)
 FEATURES = (20,)
 
@@ -78,9 +74,7 @@ def _candidates(backends: Any, modes: list[str]) -> list[Candidate]:
         else:
             trainer = find_backend(backend)
             with copying("A backend"):
-                found.append(
-                    Candidate(trainer.name, trainer.mode, None, cloudpickle.dumps(backend))
-                )
+                found.append(Candidate(trainer.name, trainer.mode, None, pickled(backend)))
     if not found:
         offering = " or ".join(name for name in MODES if modes[0] in MODES[name])
         raise InputError(
@@ -108,7 +102,7 @@ def table_grid(
     else:
         inputs = _on_own_data(X, y, model, rows, {"features": features, **reading})
     with copying("A model"):  # refused now, not halfway through the run
-        cloudpickle.dumps([model for model, _, _ in inputs])
+        pickled([model for model, _, _ in inputs])
     specs = []
     for dtype, count, (model, shape, data) in product(choices.dtypes, choices.threads, inputs):
         options = Options(steps=1, dtype=dtype, threads=count, seed=choices.seed)
@@ -205,23 +199,3 @@ def _require_distinct(kind: str, labels: list[str], remedy: str) -> None:
     for label in labels:
         if labels.count(label) > 1:
             raise InputError(f"Two {kind} are both {label}. Drop one, or give it another {remedy}.")
-
-
-def import_folders(*functions: Any) -> tuple[str, ...]:
-    """Code from FILE.py:NAME may import the modules beside that file."""
-    loaded = (f for f in functions if f and underlying(f).__module__ not in sys.modules)
-    return tuple({str(Path(file).parent) for f in loaded if (file := source_file(f))})
-
-
-@contextmanager
-def copying(what: str) -> Iterator[None]:
-    """cloudpickle copies even a class from a notebook, but not a lock or an open file in it."""
-    try:
-        yield
-    except TrigradError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{what} cannot be copied to a fresh process: {error}. "
-            "Create that object inside the function that uses it."
-        ) from error

@@ -16,7 +16,7 @@ from ..core.support.errors import InputError, whole_number
 from ..core.support.usercode import parameter_names
 from ..fitting.descent.driver import Progress
 from ..tables.load import check_reading
-from .cells.process import CellFailure, Unavailable
+from .cells.process import Unavailable
 from .cells.scheduler import PendingCell, Scheduler, WorkloadSpec
 from .derivative_grids import function_grid, sides_grid, workload_grid
 from .grid import Choices, Grid, table_grid, uses_torch_compile
@@ -154,13 +154,10 @@ class Session:
 
     def _skip_unavailable(self, tried: list[PendingCell]) -> None:
         """A framework or compiler that one cell lacked is missing for the others too."""
-        missing: dict[Any, CellFailure] = {
-            cell.candidate[1:]: cell.failure
-            for cell in tried
-            if isinstance(cell.failure, Unavailable)
-        }
-        for cell in self._pending:
-            cell.failure = cell.failure or missing.get(cell.candidate[1:])
+        for cell in (cell for cell in tried if isinstance(cell.failure, Unavailable)):
+            for other in self._pending:
+                if other.candidate._replace(name=cell.candidate.name) == cell.candidate:
+                    other.failure = other.failure or cell.failure
 
     def _note_other_load(self) -> None:
         busy = sum(psutil.cpu_percent(interval=0.2, percpu=True)) / 100

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 from ...core.support.memory import available_memory
-from ..results import CellStatus
+from ..results import CellStatus, Workload
 from . import worker
 
 THREAD_LIMITS = (
@@ -42,18 +42,21 @@ class Unavailable(CellFailure):
 class CellProcess:
     """A fresh interpreter. Unlike multiprocessing, it never runs the caller's script again."""
 
-    def __init__(self, threads: int, scratch: Path, import_from: Sequence[str]) -> None:
-        environment = os.environ | dict.fromkeys(THREAD_LIMITS, str(threads))
+    def __init__(self, workload: Workload, scratch: Path, import_from: Sequence[str]) -> None:
+        threads = str(workload.threads)
+        environment = os.environ | dict.fromkeys(THREAD_LIMITS, threads)
         environment |= {
             "PYTHONPATH": os.pathsep.join([*map(str, sys.path), *import_from]),
             "JAX_PLATFORMS": "cpu",
+            # From the outset, or JAX would round the arrays in a user's code as it loads them.
+            "JAX_ENABLE_X64": str(workload.dtype == "float64"),
             # No kernel from an earlier run may pass for a quick compile.
             "JAX_ENABLE_COMPILATION_CACHE": "false",
             "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
         }
         self._log = TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", worker.__name__, str(threads), str(os.getpid())],
+            [sys.executable, "-P", "-m", worker.__name__, threads, str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -8,13 +8,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from ...core.support.errors import InputError, TooLarge
 from ...core.support.memory import available_memory, require_memory
 from ...core.support.timing import SAMPLES, TimeSample
 from ..results import Cell, Measurement, Workload
 from ..subjects.base import Candidate, Subject
+from ..subjects.copying import Pickler
 from .process import CellFailure, CellProcess
 
 FRAMEWORK_BYTES = 400 * 10**6
@@ -78,7 +77,7 @@ class Scheduler:
     def _save_subject(self) -> None:
         try:
             with Path(self._subject_file).open("wb") as file:
-                cloudpickle.dump(self._subject, file)
+                Pickler(file).dump(self._subject)
         except OSError as error:
             raise InputError(
                 f"Cannot write the data to the temporary folder: {error.strerror}. "
@@ -86,7 +85,7 @@ class Scheduler:
             ) from error
 
     def _new_process(self) -> CellProcess:
-        return CellProcess(self._workload.threads, self._scratch, self._subject.import_from)
+        return CellProcess(self._workload, self._scratch, self._subject.import_from)
 
     def _measure_in_groups(self, cells: Sequence[PendingCell], at_once: int) -> None:
         for first in range(0, len(cells), at_once):

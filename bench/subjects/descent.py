@@ -21,10 +21,6 @@ from ...fitting.descent.learning_rate import LearningRate
 from ...fitting.descent.run import first_point
 from ...fitting.families.table import TableProblem
 from ...fitting.problem import Problem
-from ...verify.crosscheck import on_few_rows
-from ...verify.mismatch import Mismatched, Place
-from ...verify.step_checker import StepChecker
-from ...verify.update_tolerance import StepInputs
 from .base import Candidate, Subject, Task
 
 LONGEST_REPLAY = 1000  # steps of a timed run that are taken again, one at a time
@@ -107,6 +103,12 @@ class Steps(Task):
 
     @np.errstate(all="ignore")
     def check_timed_run(self, times: int) -> str | None:
+        # Imported here, or they would count in every framework's import time.
+        from ...verify.crosscheck import on_few_rows
+        from ...verify.mismatch import Mismatched, Place
+        from ...verify.step_checker import StepChecker
+        from ...verify.update_tolerance import StepInputs
+
         objective = self.problem.objective
         reference = self._reference()
         few_rows = on_few_rows(objective) or reference

@@ -1,12 +1,12 @@
 """The value and the derivatives of any objective."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from ...backends.adapters import adapter, adapter_of
@@ -20,11 +20,13 @@ from ...core.support.usercode import blame, source_file
 from ...fitting.options import Options
 from ...fitting.problem import Problem
 from .base import Calls, Candidate, Subject, Task, flat, leaves
+from .copying import pickled
 from .descent import Steps
 from .function_check import FunctionCheck, Sample, version_of
 
 OPERATIONS = ("value", "gradient", "jvp", "jacfwd", "jacrev", "hvp", "step")
 OF_ONE_NUMBER = ("gradient", "hvp", "step")
+NATIVE = " Or give code for one framework as Objective(None, start, torch=... or jax=...)."
 
 
 class Function(Subject):
@@ -33,11 +35,11 @@ class Function(Subject):
     ) -> None:
         self.sample, self._threads, self.import_from = sample, threads, import_from
         # Apart, so that no cell imports the framework of another's native version.
-        self._natives = {n: cloudpickle.dumps(getattr(objective, n)) for n in ("torch", "jax")}
+        self._natives = {n: pickled(getattr(objective, n)) for n in ("torch", "jax")}
         self._objective = objective.replace(torch=None, jax=None)
 
     def objective(self, *natives: str) -> Objective:
-        loaded = {name: cloudpickle.loads(self._natives[name]) for name in natives}
+        loaded = {name: pickle.loads(self._natives[name]) for name in natives}
         return self._objective.replace(**loaded)
 
     def cell_bytes(self, operation: str) -> int:
@@ -116,8 +118,11 @@ class _Derivative(Calls):
             operation = getattr(module, f"plain_{self._operation}", operation)
         nest = (lambda x: x[0]) if isinstance(objective.start, np.ndarray) else layout.nest
 
+        # JAX would write arrays that are closed over into its program. PyTorch does not.
+        must_pass_data = compiled and framework.name == "jax"
+
         def work(x: list[Any], v: list[Any], data: list[Any]) -> Nest:
-            given = arguments(data) if compiled else args
+            given = arguments(data) if must_pass_data else args
             return operation(lambda x: function(nest(x), *given), x, v)
 
         run, finished = framework.compile(work) if compiled else work, module.finished
@@ -125,7 +130,7 @@ class _Derivative(Calls):
 
     def first(self) -> None:
         objective, name = self._objective, self._framework.name
-        advice = PORTABLE * (not getattr(objective, name, None))
+        advice = (PORTABLE + NATIVE) * (not getattr(objective, name, None))
         try:
             super().first()
         except (TrigradError, MemoryError):

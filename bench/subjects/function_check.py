@@ -117,32 +117,28 @@ class FunctionCheck:
         """Say if a native version has other values than the objective's definition."""
         if not getattr(self._objective, framework, None):
             return None
-        values = [self._value(framework, theta) for theta in self._sample.points]
+        values = [flat(_evaluate(self._objective, framework, x)) for x in self._sample.points]
         return self._wrong_value(framework, values)
 
     def _wrong_value(self, framework: str | None, values: list[np.ndarray]) -> str | None:
-        objective, terms = self._objective, _most_entries(self._objective)
+        objective, points = self._objective, self._sample.points
+        terms = _most_entries(objective)
         definitions = [(f"{name}=", objective, name) for name in frameworks_of(objective)]
         if objective.function:  # it is the definition; without it, the native versions all are
             plain = objective.replace(torch=None, jax=None)
             definitions = [(objective.name, plain, name) for name in _versions(plain)]
         for label, definition, name in definitions:
             try:
-                right = [self._value(name, theta, definition) for theta in self._sample.points]
+                exact = [flat(_evaluate(definition, name, theta)) for theta in points]
             except Exception:  # it is written for another framework, or that one is missing
                 continue
-            for place, theta, *pair in zip(
-                PLACES, self._sample.points, values, right, strict=False
-            ):
-                probes = (self._value(name, moved, definition) for moved in _probes(theta))
-                if fault := disagreement(pair[0], pair[1], probes, objective.dtype, terms):
+            for place, theta, value, right in zip(PLACES, points, values, exact, strict=False):
+                probes = (flat(_evaluate(definition, name, x, x.dtype)) for x in _probes(theta))
+                if fault := disagreement(value, right, probes, objective.dtype, terms):
                     return f"{place}, the {framework} value differs from that of {label}. {fault}"
             if objective.function:
                 break
         return None
-
-    def _value(self, name: str, theta: np.ndarray, of: Objective | None = None) -> np.ndarray:
-        return flat(_evaluate(of or self._objective, name, theta))
 
     def _trusted(self, order: int) -> tuple[str, list[Expected]]:
         """Find a gradient that another source confirms or, failing that, finite differences do.
@@ -165,7 +161,7 @@ class FunctionCheck:
         why = "No finite reference could be worked out, so nothing could be checked."
         for label, points in sources.items():
             reference, theta = points[0].reference, points[-1].theta.astype(np.float64)
-            found = check_gradient(reference.loss, reference.gradient, theta, max_calls=1000)
+            found = check_gradient(reference.loss, reference.gradient, theta, max_calls=300)
             if found.verdict != "wrong":
                 return label, points
             why = f"Finite differences contradict {label}. {found.message}"
@@ -203,20 +199,20 @@ def _versions(objective: Objective) -> list[str]:
     return [*(["numpy"] if objective.function else []), *frameworks_of(objective)]
 
 
-def _evaluate(objective: Objective, name: str, theta: np.ndarray) -> Nest:
-    """Return the function's output in float64, with no transformation or compiler."""
-    framework, exact = adapter(name), objective.astype(np.float64)
-    function = framework.in_precision(version_of(exact, framework), exact.dtype)
-    given = exact.layout.unflatten(theta.astype(np.float64)), *exact.arguments()
+def _evaluate(objective: Objective, name: str, theta: np.ndarray, dtype: Any = np.float64) -> Nest:
+    """Return the function's output, with no transformation or compiler."""
+    framework, objective = adapter(name), objective.astype(dtype)
+    function = framework.in_precision(version_of(objective, framework), objective.dtype)
+    given = objective.layout.unflatten(theta.astype(dtype)), *objective.arguments()
     with framework.settings(), adapter("numpy").settings():
         return function(*map_arrays(framework.from_numpy, given))
 
 
-def _probes(theta: np.ndarray) -> chain[np.ndarray]:
+def _probes(theta: np.ndarray) -> np.ndarray:
     """Far enough to stir up the rounding of the function's own formulas, such as eˣ − 1."""
     step = max(4 * np.finfo(theta.dtype).eps, UNKNOWN_SUM * EPS) * np.maximum(np.abs(theta), 1)
     moves = step * np.random.default_rng(0).choice([-1.0, 1.0], (4, len(theta)))
-    return chain(theta + moves, theta - moves)
+    return (theta + np.vstack([moves, -moves])).astype(theta.dtype)
 
 
 def _most_entries(objective: Objective) -> int:

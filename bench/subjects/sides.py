@@ -3,13 +3,14 @@
 Parity has held the sides' records to each other. Here each timed call is held to its record.
 """
 
+import pickle
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from ...backends.adapters import adapter
@@ -19,6 +20,7 @@ from ...verify.parity.noise import Runner
 from ...verify.parity.sides import read_side
 from ...verify.parity.sides.base import Side, UserCall, named_arrays, output_gradients
 from .base import Calls, Candidate, Subject, Task, disagreement, flat
+from .copying import pickled
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class GivenSide:
         return cls(
             side.adapter.name,
             "float64" if is_double else "float32",
-            cloudpickle.dumps(side.call),
+            pickled(side.call),
             {leaf.name: side.leaves.index(leaf) for leaf in trained},
             {name: seed for name, seed in seeds.items() if seed.any()},
         )
@@ -64,7 +66,7 @@ class Sides(Subject):
 
     def task(self, candidate: Candidate, operation: str) -> Task:
         side = self.sides[candidate.name]
-        call = cloudpickle.loads(side.call)
+        call = pickle.loads(side.call)
         inputs = map_arrays(
             lambda x: x.astype(side.dtype) if x.dtype.kind == "f" else x, call.inputs
         )
@@ -75,7 +77,7 @@ class Sides(Subject):
     def mismatch(self, candidate: Candidate, operation: str, answer: Any) -> str | None:
         given = self.sides[candidate.name]
         with self.settings(candidate):
-            label, function, params, state, inputs, loss = cloudpickle.loads(given.call)
+            label, function, params, state, inputs, loss = pickle.loads(given.call)
         side = read_side(label, (function, params, *state), inputs, loss)
         program, kept = side.forward, range(len(side.outputs))
         if operation == "gradient":
@@ -157,8 +159,6 @@ def _as_tensor(array: np.ndarray) -> Any:
 
 def _without_nnx(params: Nest) -> tuple[Nest, Callable[[Nest], Nest]]:
     """Return the parameters as a plain pytree, and the way back to any NNX model among them."""
-    import sys
-
     import jax
 
     nnx: Any = sys.modules.get("flax.nnx")

@@ -221,3 +221,20 @@ def test_candidates_take_turns_as_far_as_memory_allows(tmp_path, monkeypatch, ro
 def test_bad_options_are_refused_before_any_work(options, message):
     with pytest.raises(trigrad.InputError, match=message):
         benchmark(**options)
+
+
+@pytest.mark.slow
+def test_a_scripts_function_compiles_with_its_global_variables(tmp_path):
+    """Its JAX version also holds float64 data, which must reach each process unrounded."""
+    (tmp_path / "script.py").write_text(
+        "import jax, numpy as np, trigrad\n"
+        "jax.config.update('jax_enable_x64', True)\n"
+        "SCALE, HELD = 0.1, jax.numpy.array(0.1)\n"
+        "def f(p, *, xp): return SCALE * xp.sum(p['w'] ** 3)\n"
+        "def g(p): return HELD * (p['w'] ** 3).sum()\n"
+        "objective = trigrad.Objective(f, {'w': np.ones(3)}, jax=g)\n"
+        "trigrad.benchmark(objective, of='value', mode='compiled', processes=1).save('r.json')\n"
+    )
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    cells = load_benchmark(tmp_path / "r.json").cells
+    assert [(cell.status, cell.reason) for cell in cells] == [("ok", "")] * 2

@@ -101,13 +101,15 @@ def test_native_versions_are_held_to_the_function_or_else_to_each_other():
 
 
 def test_between_two_frameworks_finite_differences_find_the_wrong_one():
-    objective = Objective(
-        None, np.ones(2), torch=lambda x: (x * x.detach()).sum(), jax=lambda x: jnp.sum(x * x)
-    )
+    squares = jax.custom_vjp(lambda x: jnp.sum(x * x))
+    squares.defvjp(lambda x: (jnp.sum(x * x), x), lambda x, upstream: (2 * x * upstream,))
+    objective = Objective(None, np.ones(2), torch=lambda x: (x * x.detach()).sum(), jax=squares)
     assert wrong(objective, "value,jacrev") == {"torch jacrev"}
 
 
-def test_a_kink_or_an_optimum_at_the_start_is_no_fault():
+def test_a_kink_or_cancellation_at_the_start_is_no_fault():
+    cancelling = Objective(lambda x, xp: xp.sum(xp.exp(x) - 1 - x), np.full(3, 1e-6))
+    assert not wrong(cancelling, "value", Choices("numpy", dtype="float32"))
     assert not wrong(Objective(lambda x, xp: xp.sum(xp.abs(x)), np.zeros(2)), "value,gradient")
 
 
@@ -170,3 +172,16 @@ def test_the_command_times_a_function_and_its_file_opens_again(tmp_path, root):
     timed, skipped = load_benchmark(tmp_path / "r.json").cells
     assert (timed.operation, skipped.operation, skipped.status) == ("gradient", "hvp", "skipped")
     assert timed.measurement.value_multiple > 0
+
+
+def test_parity_times_sides_that_agree(tmp_path, monkeypatch):
+    monkeypatch.setattr("trigrad.bench.cells.scheduler.SAMPLES", 1)
+    monkeypatch.setitem(benchmark.__kwdefaults__, "processes", 1)
+    (file := tmp_path / "my.py").write_text(
+        "import numpy as np\nx = np.arange(3.0)\ndef a(x): return x * x\ndef b(x): return x**2\n"
+    )
+    arguments = ["parity", f"{file}:a", f"{file}:b", "--inputs", "x", "--time", "--json"]
+    result = CliRunner().invoke(app, arguments)
+    cells = json.loads(result.stdout)["benchmark"]["cells"]
+    timed = [cell["backend"] for cell in cells if cell["measurement"]]
+    assert (result.exit_code, timed) == (0, ["numpy (a)", "numpy (b)"])
