@@ -28,7 +28,7 @@ from .synthetic import Shape, benchmark_model, synthetic
 
 Item = TypeVar("Item")
 
-ALL_MODES = tuple(dict.fromkeys(mode for modes in MODES.values() for mode in modes))
+ALL_MODES = ("plain", "compiled", "tuned")
 MODELS, QUICK_MODELS = ("linear", "softmax", "mlp"), ("linear",)
 ROWS, QUICK_ROWS = (300, 30_000, 300_000), (300, 300_000)
 FEATURES = (20,)

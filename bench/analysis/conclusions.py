@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import log
 from typing import Literal
 
-from ..results import Benchmark, Case, Measurement, Workload
+from ..results import Benchmark, Measurement, Workload
 from .intervals import ratio_of
 
 Axis = Literal["rows", "features"]
@@ -32,6 +32,7 @@ class Ranking:
 class Crossover:
     axis: Axis
     below: Workload
+    above: Workload
     before: str
     after: str
     size: float
@@ -93,13 +94,12 @@ def crossovers(run: Benchmark) -> list[Crossover]:
                 for (small, before), (large, after) in pairwise(clear):
                     between = {getattr(w, axis): measured[w] for w in sizes if small <= w <= large}
                     if before != after and (size := _crossing(between, before, after)):
-                        found.append(Crossover(axis, small, before, after, size))
+                        found.append(Crossover(axis, small, large, before, after, size))
     return found
 
 
 def on_tables(run: Benchmark) -> dict[Workload, Measurements]:
-    cases: dict[Case, Measurements] = run.measured()
-    return {w: cells for (w, _), cells in cases.items() if cells and w.rows and w.features}
+    return {w: cells for (w, _), cells in run.measured().items() if cells and w.rows and w.features}
 
 
 def series(workloads: Iterable[Workload], axis: Axis) -> list[list[Workload]]:

@@ -34,7 +34,7 @@ def what_to_use(run: Benchmark) -> Grid:
         f"A short run is {short} from launch, with import, set-up and compile included. Only the "
         "plain and compiled modes count here, since you can write those without trigrad."
     )
-    return Grid(["workload", "short run", "long run"], rows, caption)
+    return Grid([row_kind(run), "short run", "long run"], rows, caption)
 
 
 def _choices(cells: Measurements, unit: str) -> tuple[str, str]:
@@ -96,7 +96,8 @@ def _jacobian_mode(workload: Workload, by: dict[str, Measurements], too_large: l
         fewer = min(passes, key=passes.__getitem__)
         expected = f" By that count, use {JACOBIANS[fewer]} mode." * (len({*passes.values()}) > 1)
         return f"By the times, {unknown}. {why}{expected}"
-    text = f"{use}: at best it has {times(speedup(best[quicker], best[slower]))} the speed. {why}"
+    gain = times(speedup(best[quicker], best[slower]))
+    text = f"{use}: its quickest cell has {gain} the speed of {slower}'s. {why}"
     both = [label for label in by[quicker] if label in by[slower]]
     if others := [label for label in both if is_faster(by[slower][label], by[quicker][label])]:
         text += f" Only in {' and '.join(others)} is {slower} quicker."
@@ -129,7 +130,8 @@ def crossover(found: Crossover) -> str:
     other = f"{at.features:,} features" if found.axis == "rows" else f"{at.rows:,} rows"
     return (
         f"{at.model} ({other}, {at.settings}): {found.after} takes the lead from {found.before} "
-        f"at about {roughly(found.size)} {found.axis}."
+        f"at about {roughly(found.size)} {found.axis}, interpolated from "
+        f"{getattr(at, found.axis):,} and {getattr(found.above, found.axis):,}."
     )
 
 
@@ -137,9 +139,13 @@ def title(case: Case, run: Benchmark) -> str:
     """Name a case, leaving out the settings if the whole run shares them."""
     workload = case.workload
     parts = [case.operation] * (run.subject != "tables")
-    if run.subject in ("tables", "workloads"):
+    if row_kind(run) == "workload":
         parts = [" ".join([workload.model, *parts]), workload.size]
     return ", ".join(parts + [workload.settings] * (not shared_settings(run)))
+
+
+def row_kind(run: Benchmark) -> str:
+    return "workload" if run.subject in ("tables", "workloads") else "operation"
 
 
 def shared_settings(run: Benchmark) -> str | None:

@@ -22,6 +22,7 @@ from .advice import duration, shared_settings
 
 MOST_PANELS = 24
 _DASHES = {"plain": "--", "compiled": ":"}
+_FILLS = {"plain": "none", "compiled": "left"}
 
 Panels = dict[str, Callable[[Axes], None]]  # by description
 
@@ -115,9 +116,11 @@ def _times(run: Benchmark, cases: list[Case], axes: Axes) -> None:
     names = [c.workload.size.replace(", ", "\n") if by_size else c.operation for c in cases]
     axes.set(xscale="log", xlabel="time", ylim=(len(cases) - 0.5, -0.5))
     axes.set_yticks(range(len(cases)), names)
-    axes.hlines(np.arange(1, len(cases)) - 0.5, *axes.get_xlim(), color="0.88", linewidth=0.6)
+    for row in range(1, len(cases)):
+        axes.axhline(row - 0.5, color="0.88", linewidth=0.6)
     low, high = np.log10(axes.get_xlim())
-    decades = np.arange(np.floor(low), np.ceil(high) + 1, ceil((high - low) / 4))
+    low, high = (low, high) if high - low > 2 else (np.floor(low), np.ceil(high))  # two ticks
+    decades = np.arange(np.ceil(low), high + 0.01, ceil((high - low) / 4))
     axes.set_xticks(10**decades, [duration(10**power) for power in decades])
     axes.xaxis.set_minor_formatter(NullFormatter())
     what = first.operation if by_size else first.workload.size
@@ -136,7 +139,7 @@ def _set_title(axes: Axes, run: Benchmark, name: str, workload: Workload) -> Non
 
 
 def _styles(run: Benchmark) -> dict[str, dict[str, Any]]:
-    """A colour and a marker for each backend; dashes and a hollow marker for the plain mode."""
+    """A colour and a marker for each backend; dashes and a filling for each mode."""
     timed = {cell.label: cell for cell in run.cells if cell.measurement}
     others = sorted({cell.backend for cell in timed.values()} - set(BACKENDS))
     styles = {}
@@ -144,8 +147,8 @@ def _styles(run: Benchmark) -> dict[str, dict[str, Any]]:
         style = backend_style(
             cell.backend, others.index(cell.backend) if cell.backend in others else 0
         )
-        style |= {"linestyle": _DASHES.get(cell.mode, "-"), "linewidth": 1.4, "markersize": 5}
-        styles[label] = style | ({"markerfacecolor": "white"} if cell.mode == "plain" else {})
+        style |= {"linestyle": _DASHES.get(cell.mode, "-"), "linewidth": 1.4, "markersize": 6}
+        styles[label] = style | {"fillstyle": _FILLS.get(cell.mode, "full")}
     return styles
 
 

@@ -59,6 +59,9 @@ def _places(run: Benchmark) -> Iterator[tuple[str, ...]]:
         elif run.subject == "function":
             names = [*operations, *(f"plain_{name}" for name in operations)]
             yield framework, f"bench/subjects/{framework}_operations.py", *names
+            if any(cell.label == f"{framework} compiled" for cell in cells):
+                file = f"backends/adapters/{framework}_adapter.py"
+                yield f"{framework} compiled, around the above", file, "compile"
     if run.subject == "workloads":
         yield "torch and jax", "bench/workloads/base.py", "by_autodiff", "gradient", "compile_call"
         for name in dict.fromkeys(cell.workload.model for cell in cells):

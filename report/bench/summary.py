@@ -7,7 +7,7 @@ from ...bench.analysis.regression import BenchmarkComparison, Change
 from ...bench.results import NOISY, Benchmark, Case, Cell, Measurement
 from ...tables.table import count
 from ..summary import Grid, Line, Summary, amount
-from .advice import crossover, duration, of_one_case, shared_settings, times, title
+from .advice import crossover, duration, of_one_case, row_kind, shared_settings, times, title
 
 HAND_DERIVED = "NumPy's speed has a price: its derivative must be worked out by hand."
 
@@ -80,7 +80,7 @@ def overview(run: Benchmark) -> Grid:
         rows.append([title(case, run), *(texts.get(label, "–") for label in labels)])
     unit = "Steady time, and in brackets its multiple of the value's"
     unit = "Steady rows per second" if run.subject == "tables" else unit
-    return Grid(["workload", *labels], rows, f"{unit}; ? marks a noisy cell.")
+    return Grid([row_kind(run), *labels], rows, f"{unit}; ? marks a noisy cell.")
 
 
 def findings(run: Benchmark) -> list[Line]:

@@ -69,7 +69,7 @@ def test_the_fastest_changes_where_the_lines_cross(made_up_cell, made_up_run):
 @pytest.mark.parametrize(
     ("inputs", "outputs", "forward", "reverse", "text"),
     [
-        (3, 1000, [1, 1], [50, 50], "Use forward mode (jacfwd): at best it has 50× the speed."),
+        (3, 1000, [1, 1], [50, 50], "Use forward mode (jacfwd): its quickest cell has 50×"),
         (1000, 3, [50, 50], [1, 1], "Use reverse mode (jacrev)"),
         (30, 40, [2, 2], [1, 1], "Use reverse mode"),  # the times overrule the count of passes
         (3, 1000, [50], [1], "By that count, use forward mode."),
