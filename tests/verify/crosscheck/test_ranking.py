@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import trigrad
-from trigrad.fitting import runner
+from trigrad.fitting.descent import driver
 from trigrad.fitting.timing import Timing
 from trigrad.verify.ranking import Ranking
 
@@ -62,7 +62,7 @@ def test_the_leader_is_not_charged_for_deciding_when_to_stop(monkeypatch):
             Counted.ticks += 1
             return self.model.gradient(theta, self.X, self.y)
 
-    monkeypatch.setattr(runner, "perf_counter", lambda: Counted.ticks)
+    monkeypatch.setattr(driver, "perf_counter", lambda: Counted.ticks)
     rows = [[1, 2], [2, 1], [3, 5], [4, 3]]
     result = trigrad.compare(rows, [2, 5, 6, 9], backends=[Counted, Counted], timed=False)
     for fit in result.fits.values():
