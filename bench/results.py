@@ -6,7 +6,7 @@ from dataclasses import asdict, field
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from ..core.support.display import Displayable
@@ -19,10 +19,6 @@ SubjectKind = Literal["tables", "function", "sides", "workloads"]
 Count = Annotated[int, Field(gt=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0, lt=1e18)]
 Samples = Annotated[list[Annotated[float, Field(gt=1e-15, lt=1e9)]], Field(min_length=1)]
-Sizes = Annotated[
-    tuple[tuple[str, Count], ...],
-    BeforeValidator(lambda sizes: tuple(sizes.items()) if isinstance(sizes, dict) else sizes),
-]
 
 FORMAT = 2
 NOISY = 0.2  # an interval that reaches this far from its median
@@ -36,7 +32,7 @@ class Workload(NamedTuple):
     features: Count | None
     dtype: str
     threads: Count
-    sizes: Sizes = ()
+    sizes: tuple[tuple[str, Count], ...] = ()  # pairs, which keep their order in any JSON tool
 
     @property
     def size(self) -> str:
@@ -49,9 +45,6 @@ class Workload(NamedTuple):
     @property
     def settings(self) -> str:
         return f"{self.dtype}, {count(self.threads, 'thread')}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"sizes": dict(self.sizes)}
 
     def __str__(self) -> str:
         return f"{self.model}, {self.size}, {self.settings}"
@@ -129,7 +122,7 @@ class Cell:
         return Case(self.workload, self.operation)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self) | {"workload": self.workload.to_dict()}
+        fields = asdict(self) | {"workload": self.workload._asdict()}
         if self.measurement:  # for other programs: reading a file works these out again
             speed = self.measurement.steps_per_second
             fields["steps_per_second"] = speed._asdict()

@@ -26,7 +26,7 @@ class Change:
 
     def to_dict(self) -> dict[str, Any]:
         ratio = self.time_ratio and self.time_ratio._asdict()
-        return vars(self) | {"workload": self.workload.to_dict(), "time_ratio": ratio}
+        return vars(self) | {"workload": self.workload._asdict(), "time_ratio": ratio}
 
 
 @dataclass(eq=False, repr=False)

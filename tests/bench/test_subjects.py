@@ -168,7 +168,7 @@ def test_the_command_times_a_function_and_its_file_opens_again(tmp_path, root):
 
     assert result.exit_code == 0
     saved = json.loads(result.stdout)["cells"][0]
-    assert saved["workload"]["sizes"] == {"inputs": 2, "outputs": 1}
+    assert saved["workload"]["sizes"] == [["inputs", 2], ["outputs", 1]]
     timed, skipped = load_benchmark(tmp_path / "r.json").cells
     assert (timed.operation, skipped.operation, skipped.status) == ("gradient", "hvp", "skipped")
     assert timed.measurement.value_multiple > 0
