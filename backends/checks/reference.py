@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import prod
 from typing import Any
 
@@ -81,9 +81,9 @@ class Reference:
         start = self.objective.initial_theta()
         scale = np.maximum(np.abs(theta), np.abs(start))
         # Saturated, 1 − tanh² is wrong by a rounding of the 1, however small the gradient is here.
-        unsaturated = np.fmin(
-            np.abs(self.gradient(start)).max(), abs(self.loss(theta)) / np.minimum(scale, 1)
-        )
+        points = chain([start], displacements(self.objective, start))  # the start may be optimal
+        steepest = next(filter(None, (np.abs(self.gradient(point)).max() for point in points)), 0)
+        unsaturated = np.fmin(steepest, abs(self.loss(theta)) / np.minimum(scale, 1))
         scatters = [
             self._scatter(evaluator, theta, length)
             for evaluator in {self.evaluator, *self.autodiff}
