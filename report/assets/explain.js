@@ -23,18 +23,18 @@ for (const stepper of document.querySelectorAll(".stepper")) {
     // Not `disabled`, which would drop the keyboard's focus.
     back.setAttribute("aria-disabled", now === 0);
     step.setAttribute("aria-disabled", now === last);
-    const box = graph.querySelector(".box.lit");
-    if (box) centre(box);
+    centre([...graph.querySelectorAll(".box.lit")].map((box) => box.getBoundingClientRect()));
     if (now === last) pause();
   };
 
   // Scroll the graph alone: scrollIntoView would move the page too.
-  const centre = (box) => {
-    const [inner, outer] = [box.getBoundingClientRect(), graph.getBoundingClientRect()];
-    graph.scrollBy(
-      (inner.left + inner.right - outer.left - outer.right) / 2,
-      (inner.top + inner.bottom - outer.top - outer.bottom) / 2,
-    );
+  const centre = (boxes) => {
+    if (!boxes.length) return;
+    const frame = graph.getBoundingClientRect();
+    const offset = (start, end) =>
+      (Math.min(...boxes.map((box) => box[start])) + Math.max(...boxes.map((box) => box[end]))
+        - frame[start] - frame[end]) / 2;
+    graph.scrollBy(offset("left", "right"), offset("top", "bottom"));
   };
 
   const pause = () => {

@@ -21,20 +21,19 @@ def wording(result: Explanation) -> Wording:
         title, graph = "Forward mode, on PyTorch's dual numbers", _FORWARD
     if result.order == 2:
         title = "The gradient's own graph"
-        graph = (
-            _SECOND_ORDER.format(f=result.subject.outputs[0], x=result.graph.variables[0].name)
-            + graph
-        )
+        f, x = result.subject.outputs[0], result.graph.variables[0].name
+        graph = _SECOND_ORDER.format(f=f, x=x) + graph
     call = "jax.jvp" if result.forward else "jax.vjp"
-    call += " of the gradient" * (result.order == 2)
-    call += ", which is what jax.grad runs" * (
-        result.matrix.name == "gradient" and not result.forward
-    )
+    if result.order == 2:
+        call += " of the gradient"
+    elif result.matrix.name == "gradient" and not result.forward:
+        call += ", which is what jax.grad runs"
     seeds = "; each other pass runs it from another seed" * (len(result.passes) > 1)
     program = (
-        f"Under jit, JAX runs the function once on placeholders, and writes a program with the "
-        f"derivative spelled out. This is the program for {call}{seeds}. A line that holds a "
-        "quantity of the graph has its name. JAX's own steps are t₁, t₂ and so on."
+        "Under jit, JAX runs the function once on placeholders, and writes a program with the "
+        "derivative spelled out. Without jit, it takes the same steps on real numbers. This is the "
+        f"program for {call}{seeds}. A line that holds a quantity of the graph has its name, and "
+        "JAX's other steps are t₁, t₂ and so on."
     )
     no_hand = "There is no `gradient` derived by hand. Write one to compare it here."
     no_hand *= "hand" not in result.gradients

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def model_subject(
         )
         code += _penalty_code(loss, options.l2, len(X))
     subject = Subject(
-        title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {data.source}",
+        title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {PurePath(data.source).name}",
         outputs=["J"],
         function=function,
         variables={"θ": theta},

@@ -93,10 +93,11 @@ def test_column_names_stay_text():
     output = run("sales.csv").output
     assert r"[red]age\u202e" in output
     assert "\u202e" not in output
-    run("sales.csv", "--out", "page.html")
+    run(str(Path("sales.csv").resolve()), "--out", "page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;size" in page
     assert "<b>size" not in page
+    assert Path.cwd().name not in page
 
 
 def test_step_waits_for_enter_once_for_each_step(monkeypatch, capsys):
