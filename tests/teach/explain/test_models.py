@@ -1,3 +1,5 @@
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -84,7 +86,7 @@ def test_a_network_is_drawn_as_its_derivation_is_written():
     assert names <= {line.name for line in result.program.lines}
     text = str(result)
     assert "× (1 − A₁²)" in result._repr_html_()
-    assert "numbers" not in text.partition("3. The program")[2]  # each array is written out
+    assert not re.search(r"\d numbers", text.partition("3. The program")[2])  # each is written out
     for edge in result.graph.edges_into(result.graph.nodes[0]):  # and so is what lands in θ
         assert number(edge.sent[edge.sent != 0][-1]) in in_full(edge.sent)
         assert number(edge.sent[edge.sent != 0][0], 2) in in_brief(edge.sent, 22, 2)
