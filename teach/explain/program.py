@@ -10,7 +10,7 @@ from jax.extend.core import Literal, jaxpr_as_fun
 
 from ...backends.adapters.jax_adapter import ADAPTER
 from ...core.support.nests import named_leaves, take_arrays
-from .graph import Pass
+from .graph import Node, Pass
 from .matching import Pair, match
 from .notation import number, numbered
 from .subjects.subject import Subject, cut, flat
@@ -84,7 +84,12 @@ class Traced:
             runs.append([*map(_as_numbers, self._run(flat(point), flat(seed)))])
         numbers = {var: (a, b) for (_, var), a, b in zip(self._made, *runs, strict=False)}
         seeded = self._seeded()
-        shared = _shared_names(here, generic, numbers, seeded)
+        # Equal numbers cannot tell a result from the copy before it, but its place can.
+        ends = zip(self._results, here.ends, strict=True)
+        results = {
+            var: node for var, node in ends if not isinstance(var, Literal) and var in seeded
+        }
+        shared = _shared_names(here, generic, numbers, seeded, results)
 
         seeds = [here.symbols[n] if self._forward else f"seed_{n.name}" for n in here.starts]
         inputs = [*self._subject.variables, *seeds, *(self._data_names[id(a)] for a in self._data)]
@@ -123,7 +128,7 @@ class Traced:
 
 
 def _shared_names(
-    here: Pass, generic: Pass, numbers: dict[Any, Pair], seeded: set[Any]
+    here: Pass, generic: Pass, numbers: dict[Any, Pair], seeded: set[Any], results: dict[Any, Node]
 ) -> dict[Any, str]:
     """Name each variable of the program that holds a node's value, or its derivative."""
     twins = dict(zip(here.nodes, generic.nodes, strict=True))
@@ -131,10 +136,11 @@ def _shared_names(
     derivatives = {
         here.symbols[node]: (here.derivative_of(node), generic.derivative_of(twins[node]))
         for node in [*here.ends, *(here.nodes if here.forward else reversed(here.nodes))]
-        if node not in here.starts
+        if node not in here.starts and node not in results.values()
     }
     shared = match(values, {var: pair for var, pair in numbers.items() if var not in seeded})
-    return shared | match(derivatives, {var: numbers[var] for var in numbers if var in seeded})
+    others = {var: numbers[var] for var in numbers if var in seeded and var not in results}
+    return shared | match(derivatives, others) | {v: here.symbols[n] for v, n in results.items()}
 
 
 def _as_numbers(array: Any) -> np.ndarray:

@@ -112,3 +112,8 @@ def test_a_hessian_with_constant_and_empty_rows():
     assert_allclose([*result.hessians.values()], [np.diag([0, 6, 0])] * 3)
     assert [node.value for node in result.graph.outputs] == [1, 12, -1]
     assert "Hv takes one pass" in str(result)
+
+
+def test_jaxs_program_ends_with_the_variables_even_after_a_product_with_one():
+    program = trigrad.explain("x^2*y", at={"x": 1, "y": 2}, order=2).program
+    assert program.results == ["∂g_x/∂x", "∂g_x/∂y"]
