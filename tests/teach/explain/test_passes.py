@@ -115,5 +115,5 @@ def test_a_hessian_with_constant_and_empty_rows():
 
 
 def test_jaxs_program_ends_with_the_variables_even_after_a_product_with_one():
-    program = trigrad.explain("x^2*y", at={"x": 1, "y": 2}, order=2).program
+    program = explain("x^2*y", at={"x": 1, "y": 2}, order=2).program
     assert program.results == ["∂g_x/∂x", "∂g_x/∂y"]
