@@ -42,9 +42,7 @@ def mark(
             seed=seed,
             progress=progress,
         )
-    show_marks(
-        marks, console()
-    )  # first, so that the marks are not lost if the file cannot be written
+    show_marks(marks, console())  # first, in case the file cannot be written
     if out:
         write_atomically(out, marks_csv(marks))
         print(plain(f"Wrote {out}."))

@@ -12,7 +12,7 @@ from ...core.model import Model
 from ...core.support.errors import InputError
 from ...core.support.usercode import blame, source_file
 from ...verify.gradient import GradientCheck
-from .shortcuts import Shortcut, Watched, require_formula
+from .shortcuts import Shortcut, Watched, require_formula, require_steady
 from .tasks import Task
 
 NOT_DERIVED = "not_derived"
@@ -34,8 +34,11 @@ def check_answer(task: Task, subject: Any, names: Mapping[str, Any]) -> Gradient
         with np.errstate(all="ignore"):
             _call(task, derivative, *task.arguments(), file=source_file(method))
             require_formula(task, derivative)
-        result = task.check(derivative)
-        return _at_another_size(task, derivative, result) if result else result
+        if not (result := task.check(derivative)):
+            return result
+        with np.errstate(all="ignore"):
+            require_steady(task, derivative)
+        return _at_another_size(task, derivative, result)
     except Shortcut as shortcut:
         message = f"`{task.derivative}` {shortcut}. The exercise is to derive a formula by hand."
         return GradientCheck("wrong", message, mistake=NOT_DERIVED)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.support.constants import EPS
 from ...core.support.nests import named_leaves
 from ...core.support.usercode import source_file, underlying
 from .tasks import Arrays, Derivative, Task
@@ -77,6 +78,8 @@ class Watched:
                 return "calls the loss"
             if any(self._is_nudged(value) for value in frame.f_locals.values()):
                 return f"calls `{function}` at nearby points, as finite differences do"
+        if code.co_filename == self._file and any(map(self._moves_one, frame.f_locals.values())):
+            return "moves one entry of an input a little, as finite differences do"
         name = f"{frame.f_globals.get('__name__')}:{code.co_name}"
         return next(
             (f"uses {what}" for what, known in _PATTERNS.items() if known.match(name)), None
@@ -86,6 +89,13 @@ class Watched:
         """A layer's derivative may recompute its output, but only at the inputs it was given."""
         gaps = [np.abs(value - given).max() for given in self._shaped_like(value)]
         return bool(gaps) and 0 < min(gaps) < 0.02
+
+    def _moves_one(self, value: Any) -> bool:
+        """Zeroing an entry, as for an unpenalised intercept, is no move, and nor is filling one."""
+        return any(
+            np.count_nonzero(value.real != given) == 1 and np.allclose(value, given, 0.01, atol=0)
+            for given in self._shaped_like(value)
+        )
 
     def _is_complex_step(self, frame: FrameType) -> bool:
         return any(
@@ -115,6 +125,26 @@ def require_formula(task: Task, derivative: Derivative) -> None:
         is_rounded = all(float(f"{entry:.14f}") == entry for entry in large)  # as by np.round
         if is_proportional.any() and (tiny == zero)[is_proportional].all() and not is_rounded:
             raise Shortcut("loses small derivatives to rounding, as finite differences do")
+
+
+def require_steady(task: Task, derivative: Derivative) -> None:
+    """Catch finite differences of any part, such as an activation, by how they magnify rounding.
+
+    Moving an input by a few units in its last place moves a formula about as little as it moves
+    the function. A difference divides that rounding by its step.
+    """
+    first, *rest = task.arguments()
+    moves = 4 * EPS * np.random.default_rng(task.seed).uniform(-1, 1, (8, *first.shape))
+    nearby = [(first * (1 + move), *rest) for move in moves]
+    own = _jitter([task.value(task.teacher, arguments) for arguments in nearby])
+    if _jitter([derivative(*arguments) for arguments in nearby]) > 1000 * max(own, 4 * EPS):
+        raise Shortcut("magnifies rounding a thousandfold, as finite differences do")
+
+
+def _jitter(results: list[Any]) -> float:
+    """Return the relative change from one to the next. A median ignores a result's rare jump."""
+    rows = np.array([_flat(result) for result in results])
+    return np.median(np.abs(np.diff(rows, axis=0)).max(axis=1)) / np.abs(rows).max()
 
 
 @contextmanager

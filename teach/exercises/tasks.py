@@ -27,6 +27,7 @@ class Task(ABC):
 
     function: ClassVar[str]  # the method that is given
     derivative: ClassVar[str]  # the method to write
+    inputs: ClassVar[int]  # how many of its arguments the function takes too
 
     @property
     def class_name(self) -> str:
@@ -34,7 +35,7 @@ class Task(ABC):
 
     @abstractmethod
     def arguments(self, resized: bool = False) -> Arrays:
-        """Return the derivative's arguments. The function takes all but any last vector."""
+        """Return the derivative's arguments."""
 
     @abstractmethod
     def check(self, derivative: Derivative, resized: bool = False) -> GradientCheck:
@@ -44,18 +45,19 @@ class Task(ABC):
     def shrunk(self, factor: float) -> list[Arrays]:
         """Return arguments with one part scaled, to which some entries are then proportional."""
 
+    def value(self, subject: Any, arguments: Arrays) -> Any:
+        """Evaluate the function on a derivative's arguments."""
+        return getattr(subject, self.function)(*arguments[: self.inputs], xp=np)
+
+    @np.errstate(all="ignore")
     def values(self, subject: Any) -> np.ndarray:
         """Evaluate the function at both sizes, near and far, to tell whether it was changed."""
-        function, values = getattr(subject, self.function), []
-        for resized in (False, True):
-            for factor in (1, -1, 0.1, 3):
-                first, *rest = self._inputs(self.arguments(resized))
-                with np.errstate(all="ignore"):
-                    values.append(function(factor * first, *rest, xp=np))
+        values = [
+            self.value(subject, (factor * first, *rest))
+            for first, *rest in (self.arguments(), self.arguments(resized=True))
+            for factor in (1, -1, 0.1, 3)
+        ]
         return np.concatenate(values, axis=None).astype(float)
-
-    def _inputs(self, arguments: Arrays) -> Arrays:
-        return arguments[:-1]
 
     def _random(self, *shapes: tuple[int, ...]) -> Arrays:
         rng = np.random.default_rng(self.seed)
@@ -65,7 +67,7 @@ class Task(ABC):
 class GradientTask(Task):
     """gradient(θ, X, y), of a model's loss."""
 
-    function, derivative = "loss", "gradient"
+    function, derivative, inputs = "loss", "gradient", 3
 
     def arguments(self, resized: bool = False) -> Arrays:
         return model_inputs(self.teacher, self._table(resized), np.random.default_rng(self.seed))
@@ -79,9 +81,6 @@ class GradientTask(Task):
         X = _last_column_times(factor, X)
         return [(theta, X, y), (0 * theta, X, y)]  # at θ = 0, no penalty adds to those entries
 
-    def _inputs(self, arguments: Arrays) -> Arrays:
-        return arguments
-
     def _table(self, resized: bool) -> Arrays:
         size = (23, 5, 4) if resized else (ROWS, FEATURES, 3)
         if self.exercise is None:  # the teacher's own model may be written for so many columns
@@ -92,7 +91,7 @@ class GradientTask(Task):
 class JvpTask(Task):
     """jvp(x, A, v), of forward(x, A)."""
 
-    function, derivative = "forward", "jvp"
+    function, derivative, inputs = "forward", "jvp", 2
 
     def arguments(self, resized: bool = False) -> Arrays:
         k, n = (4, 7) if resized else (5, 3)
@@ -115,7 +114,7 @@ class JvpTask(Task):
 class VjpTask(Task):
     """vjp(X, W, b, dY), of forward(X, W, b)."""
 
-    function, derivative = "forward", "vjp"
+    function, derivative, inputs = "forward", "vjp", 3
 
     def arguments(self, resized: bool = False) -> Arrays:
         m, n, k = (4, 6, 2) if resized else (7, 3, 5)

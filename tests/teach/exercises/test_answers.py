@@ -16,6 +16,8 @@ HONEST = [
     (1, "loss = X @ theta - y\nreturn np.round(X.T @ loss / len(y), 13)"),
     (1, "best = np.linalg.lstsq(X, y)[0]\nreturn X.T @ X @ (theta - best) / len(y)"),
     (2, "g = X.T @ (X @ theta - y)\ntheta[0] = 0\nreturn (g + 5 * theta) / len(y)"),
+    (2, "g = lambda t: X.T @ (X @ theta - y) + 5 * t\nreturn g(np.r_[0, theta[1:]]) / len(y)"),
+    (1, "return (X.T @ (X @ theta - y) / len(y)).astype(np.float32)"),
     (3, "p = np.clip(1 / (1 + np.exp(-X @ theta)), 1e-300, 1)\nreturn X.T @ (p - y) / len(y)"),
     (
         3,
@@ -63,6 +65,18 @@ SHORTCUTS = [
         up, down = (((T @ X.T - y) ** 2).sum(1) + 5 * (T[:, 1:] ** 2).sum(1) for T in both)
         return (up - down) / 4e-5 / len(y)""",
         "finite",
+    ),
+    (
+        1,
+        COPY + "return np.round([J(theta + 1e-4 * e) - J(theta - 1e-4 * e) for e in I], 13) / 2e-4",
+        "moves one entry",
+    ),
+    (
+        8,
+        """
+        dZ = dY * (np.tanh(X @ W + b + 1e-5) - np.tanh(X @ W + b - 1e-5)) / 2e-5
+        return dZ @ W.T, X.T @ dZ, dZ.sum(0)""",
+        "magnifies rounding",
     ),
     (1, "return trigrad.Linear().gradient(theta, X, y)", "trigrad's own"),
     (
