@@ -17,7 +17,7 @@ from .cells.scheduler import PendingCell, WorkloadSpec, cells_that_fit
 from .grid import Choices, Grid, listed
 from .results import Workload
 from .subjects.base import Candidate, Subject
-from .subjects.copying import copying, import_folders, pickled
+from .subjects.copying import copying, pickled
 from .subjects.function import OF_ONE_NUMBER, OPERATIONS, Function
 from .subjects.function_check import sample_of
 from .subjects.sides import GivenSide, Sides
@@ -39,9 +39,7 @@ def function_grid(choices: Choices, objective: Objective, of: Any) -> Grid:
                 "returns an array or several. Ask for jvp, jacfwd or jacrev, or sum the outputs."
             )
         with copying(own.name):
-            folders = import_folders(own.function, own.gradient, own.torch, own.jax)
-            subject = Function(own, sample, threads, folders)
-            pickled(subject)
+            pickled(subject := Function(own, sample, threads))
         _require_room(subject, operations)
         sizes = ("inputs", own.layout.size), ("outputs", sample.outputs)
         cells = _cells(operations, choices.candidates, partial(_why_not_function, own))
@@ -95,9 +93,7 @@ def sides_grid(choices: Choices, a: Any, b: Any, of: Any, **calling: Any) -> Gri
         for candidate in choices.candidates
         if candidate.framework == side.framework
     ]
-    code = [getattr(part, "forward", part) for side in read for part in side.call[1:3]]
-    activations = 8 * max(side.forward.peak_entries() for side in read)
-    subject = Sides(sides, activations, import_folders(*filter(callable, code)))
+    subject = Sides(sides, 8 * max(side.forward.peak_entries() for side in read))
     sizes = (
         ("inputs", sum(read[0].leaves[place].values.size for place in first.trained.values()) or 1),
         ("outputs", sum(output.size for output in read[0].outputs.values())),

@@ -22,7 +22,7 @@ from .cells.process import CellFailure
 from .cells.scheduler import PendingCell, WorkloadSpec
 from .results import SubjectKind, Workload
 from .subjects.base import Candidate
-from .subjects.copying import copying, import_folders, pickled
+from .subjects.copying import copying, pickled
 from .subjects.descent import TableDescent
 from .synthetic import Shape, benchmark_model, synthetic
 
@@ -121,7 +121,7 @@ def _descent(model: Model, shape: Shape, data: Dataset | None, options: Options)
         require_memory(8 * shape.rows * shape.features, "The data", "Use fewer rows or features.")
         data = load_dataset(*synthetic(model, shape, options.seed))
     problem = prepare(data, model, options)
-    return TableDescent(problem.on(problem.design.sample(shape.rows)), import_folders(model.loss))
+    return TableDescent(problem.on(problem.design.sample(shape.rows)))
 
 
 def _without_gradient(candidate: Candidate, model: Model) -> CellFailure | None:

@@ -84,7 +84,8 @@ def bench(
     try:
         print(to_json(result.to_dict())) if json else report.show(result)
     finally:  # a closed pipe must not lose the run
-        for path in sorted(out or [], key=lambda path: path.suffix != ".json"):
+        # The charts come last, since a run in which nothing was timed has none.
+        for path in sorted(out or [], key=lambda path: report.FORMATS.index(path.suffix.lower())):
             report.save(result, path)
     raise Exit(exit_status(run, comparison))
 

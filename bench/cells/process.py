@@ -5,7 +5,6 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -18,6 +17,7 @@ import psutil
 
 from ...core.support.memory import available_memory
 from ..results import CellStatus, Workload
+from ..subjects.copying import import_path
 from . import worker
 
 THREAD_LIMITS = (
@@ -42,11 +42,11 @@ class Unavailable(CellFailure):
 class CellProcess:
     """A fresh interpreter. Unlike multiprocessing, it never runs the caller's script again."""
 
-    def __init__(self, workload: Workload, scratch: Path, import_from: Sequence[str]) -> None:
+    def __init__(self, workload: Workload, scratch: Path) -> None:
         threads = str(workload.threads)
         environment = os.environ | dict.fromkeys(THREAD_LIMITS, threads)
         environment |= {
-            "PYTHONPATH": os.pathsep.join([*map(str, sys.path), *import_from]),
+            "PYTHONPATH": os.pathsep.join(import_path()),
             "JAX_PLATFORMS": "cpu",
             # From the outset, or JAX would round the arrays in a user's code as it loads them.
             "JAX_ENABLE_X64": str(workload.dtype == "float64"),

@@ -84,9 +84,6 @@ class Scheduler:
                 "Make room there, or set TMPDIR to another."
             ) from error
 
-    def _new_process(self) -> CellProcess:
-        return CellProcess(self._workload, self._scratch, self._subject.import_from)
-
     def _measure_in_groups(self, cells: Sequence[PendingCell], at_once: int) -> None:
         for first in range(0, len(cells), at_once):
             with ExitStack() as cleanup:
@@ -95,7 +92,7 @@ class Scheduler:
 
     def _measure_group(self, cells: Sequence[PendingCell], cleanup: ExitStack) -> None:
         for cell in cells:
-            self._running[cell] = process = self._new_process()
+            self._running[cell] = process = CellProcess(self._workload, self._scratch)
             cleanup.callback(process.stop)
             process.send("start", self._subject_file, cell.candidate, cell.operation, cell.lr)
             if not cell.figures:  # its first start is timed, so it has the machine to itself
@@ -120,7 +117,7 @@ class Scheduler:
             return
         try:
             if not self._checker:
-                self._checker = self._new_process()
+                self._checker = CellProcess(self._workload, self._scratch)
                 self._checker.ask(self._timeout, "load", self._subject_file)
             request = "mismatch", cell.candidate, cell.operation, answer
             mismatch = self._checker.ask(self._timeout, *request)

@@ -53,8 +53,6 @@ class Task(ABC):
 
 
 class Subject(ABC):
-    import_from: tuple[str, ...] = ()  # the folders of modules that the user's code may import
-
     @abstractmethod
     def cell_bytes(self, operation: str) -> int:
         """Estimate a cell's memory, beyond what its framework takes."""

@@ -1,17 +1,17 @@
 """Copy a user's code to a fresh process, even from a script, a notebook or FILE.py:NAME."""
 
 import io
+import marshal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
 
 from ...core.support.errors import InputError
-from ...core.support.usercode import source_file, underlying
 
 
 class Pickler(cloudpickle.Pickler):
@@ -24,6 +24,8 @@ class Pickler(cloudpickle.Pickler):
         if isinstance(obj, FunctionType):
             place = {key: obj.__globals__.get(key) for key in ("__package__", "__file__")}
             self.globals_ref.setdefault(id(obj.__globals__), place)
+        if isinstance(obj, CodeType):  # cloudpickle would drop the file's name, which errors show
+            return marshal.loads, (marshal.dumps(obj),)
         if isinstance(obj, getattr(sys.modules.get("jax"), "custom_vjp", ())):
             return object.__new__, (type(obj),), vars(obj)  # its own `__new__` cannot be unpickled
         return super().reducer_override(obj)
@@ -47,9 +49,11 @@ def copying(what: str) -> Iterator[None]:
         ) from error
 
 
-def import_folders(*functions: Any) -> tuple[str, ...]:
-    """Code from FILE.py:NAME may import the modules beside that file."""
-    homes = ((getattr(underlying(f), "__module__", None), source_file(f)) for f in functions if f)
-    return tuple(
-        {str(Path(file).parent) for home, file in homes if file and home not in sys.modules}
-    )
+def import_path() -> list[str]:
+    """Return sys.path, then the folders that were on it only while a FILE.py:NAME was loaded."""
+    folders = [*map(str, sys.path)]
+    for module in [*sys.modules.values()]:
+        if spec := getattr(module, "__spec__", None):
+            places = map(Path, spec.submodule_search_locations or [spec.origin or ""])
+            folders += [str(p.parent) for p in places if p.is_absolute() and p.stem == spec.name]
+    return [*dict.fromkeys(folders)]

@@ -38,7 +38,6 @@ def trainer_class(candidate: Candidate) -> type[Trainer]:
 @dataclass
 class TableDescent(Subject):
     problem: TableProblem
-    import_from: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # The encoder of new rows is left behind, so that no cell has to import pandas.

@@ -22,18 +22,16 @@ from ...fitting.problem import Problem
 from .base import Calls, Candidate, Subject, Task, flat, leaves
 from .copying import pickled
 from .descent import Steps
-from .function_check import FunctionCheck, Sample, version_of
+from .function_check import ARGS, FunctionCheck, Sample, version_of
 
 OPERATIONS = ("value", "gradient", "jvp", "jacfwd", "jacrev", "hvp", "step")
 OF_ONE_NUMBER = ("gradient", "hvp", "step")
-NATIVE = " Or give code for one framework as Objective(None, start, torch=... or jax=...)."
+NATIVE = f" {ARGS} Or give code for one framework as Objective(None, start, torch=... or jax=...)."
 
 
 class Function(Subject):
-    def __init__(
-        self, objective: Objective, sample: Sample, threads: int, import_from: tuple[str, ...]
-    ) -> None:
-        self.sample, self._threads, self.import_from = sample, threads, import_from
+    def __init__(self, objective: Objective, sample: Sample, threads: int) -> None:
+        self.sample, self._threads = sample, threads
         # Apart, so that no cell imports the framework of another's native version.
         self._natives = {n: pickled(getattr(objective, n)) for n in ("torch", "jax")}
         self._objective = objective.replace(torch=None, jax=None)
@@ -99,21 +97,22 @@ class _Derivative(Calls):
         self._objective, self._operation, self._sample = objective, operation, sample
         self._framework = adapter(candidate.framework or "numpy")
         self._at = self._bind(compiled=candidate.mode == "compiled")
-        super().__init__(self._at(sample.points[0]))
+        self._start = self._native(sample.points[0])
+        super().__init__(self._at(self._start))
 
-    def _bind(self, compiled: bool) -> Callable[[np.ndarray], Callable[[], Nest]]:
+    def _native(self, theta: np.ndarray) -> list[Any]:
+        return [self._framework.from_numpy(x.copy()) for x in self._objective.layout.split(theta)]
+
+    def _bind(self, compiled: bool) -> Callable[[list[Any]], Callable[[], Nest]]:
         objective, framework, layout = self._objective, self._framework, self._objective.layout
         data, arguments = take_arrays(objective.arguments(), framework.from_numpy)
         function, args = version_of(objective, framework), arguments(data)
 
-        def native(theta: np.ndarray) -> list[Any]:
-            return [framework.from_numpy(part.copy()) for part in layout.split(theta)]
-
         if framework.name == "numpy":
             by_hand: Any = function if self._operation == "value" else objective.gradient
-            return lambda theta: partial(by_hand, layout.nest(native(theta)), *args)
+            return lambda x: partial(by_hand, layout.nest(x), *args)
         module = import_module(f".{framework.name}_operations", __package__)
-        operation, v = getattr(module, self._operation), native(self._sample.direction)
+        operation, v = getattr(module, self._operation), self._native(self._sample.direction)
         if not compiled:
             operation = getattr(module, f"plain_{self._operation}", operation)
         nest = (lambda x: x[0]) if isinstance(objective.start, np.ndarray) else layout.nest
@@ -126,7 +125,7 @@ class _Derivative(Calls):
             return operation(lambda x: function(nest(x), *given), x, v)
 
         run, finished = framework.compile(work) if compiled else work, module.finished
-        return lambda theta: partial(lambda x: finished(run(x, v, data)), native(theta))
+        return lambda x: lambda: finished(run(x, v, data))
 
     def first(self) -> None:
         objective, name = self._objective, self._framework.name
@@ -143,7 +142,12 @@ class _Derivative(Calls):
             raise InputError(f"It returns another library's arrays, not {name}'s.{advice}")
 
     def answer(self) -> Any:
-        return [self._summary(self._at(theta)()) for theta in self._sample.points]
+        return [self._summary(self._at(self._native(x))()) for x in self._sample.points]
+
+    def check_timed_run(self, times: int) -> str | None:
+        if not np.array_equal(flat(self._start), self._sample.points[0]):
+            return "It changes its parameters, so it was not timed at the start. Change a copy."
+        return None
 
     def _summary(self, result: Nest) -> np.ndarray:
         """Return a Jacobian as uᵀJ, in which any wrong entry shows, and all else whole."""

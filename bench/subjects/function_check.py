@@ -7,6 +7,7 @@ is ∇(∇f·v). So the reference and the tolerance of `compare` serve for them 
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, permutations
@@ -27,6 +28,7 @@ from ...core.support.usercode import blame, parameter_names, source_file
 from .base import disagreement, flat, leaves, worst_entry
 
 PLACES = ("At the start", "Near the start")
+ARGS = "Pass arrays in `args`, not in a closure, so that each run gets its own type and precision."
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def sample_of(objective: Objective, seed: int) -> Sample:
         except Exception as error:
             causes.append(blame(error, source_file(objective.for_framework(name).function)))
     else:
-        raise InputError(f"{objective.name} fails at its start. {max(causes, key=len)}")
+        raise InputError(f"{objective.name} fails at its start. {max(causes, key=len)}\n{ARGS}")
     arrays = [adapter_of(leaf).to_numpy(leaf) for leaf in leaves(output)]
     if not arrays or any(a.dtype.kind != "f" or not a.size for a in arrays):
         raise InputError(
@@ -62,6 +64,11 @@ def sample_of(objective: Objective, seed: int) -> Sample:
         )
     if not np.isfinite(flat(output)).all():
         raise InputError(f"{objective.name} is not finite at its start. Choose another start.")
+    if disagreement(flat(_evaluate(objective, name, start)), flat(output), (), np.float32, 0):
+        raise InputError(
+            f"{objective.name} gives another value each time, so no answer can be checked. "
+            "Draw any random numbers once, and pass them in `args`."
+        )
 
     points = [start]
     for theta in displacements(objective, start):
@@ -147,18 +154,27 @@ class FunctionCheck:
         """
         from ...verify.gradient import check_gradient
 
-        sources: dict[str, list[Expected]] = {}
-        by_hand = ["numpy"] if self._objective.gradient and self._sample.is_number else []
-        for name in [*frameworks_of(self._objective), *(by_hand if order == 1 else [])]:
+        frameworks, sources = frameworks_of(self._objective), {}
+
+        def consult(label: str, name: str, framework: Callable[[str], Adapter] = adapter) -> None:
             with suppress(Exception):  # that framework's own cells will say why it fails
                 if not self._other_function(name):
-                    label = "the hand gradient" if name == "numpy" else f"{name}'s reverse mode"
-                    sources[label] = self._expected(name, order)
-        sources = {k: points for k, points in sources.items() if any(p.is_finite for p in points)}
+                    points = self._expected(framework(name), order)
+                    if any(point.is_finite for point in points):
+                        sources[label] = points
+
+        for name in frameworks:
+            consult(f"{name}'s reverse mode", name)
+        if order == 1 and not sources and "jax" in frameworks:  # as for a `while_loop`
+            consult("jax's forward mode", "jax", _in_forward_mode)
+        if order == 1 and self._objective.gradient and self._sample.is_number:
+            consult("the hand gradient", "numpy")
+        if not sources:
+            raise InputError("No framework gives a finite derivative to compare it with.")
         for (label, points), (_, others) in permutations(sources.items(), 2):
             if not any(self._gap(p, q.gradient) for p, q in zip(points, others, strict=True)):
                 return label, points
-        why = "No finite reference could be worked out, so nothing could be checked."
+        why = ""
         for label, points in sources.items():
             reference, theta = points[0].reference, points[-1].theta.astype(np.float64)
             found = check_gradient(reference.loss, reference.gradient, theta, max_calls=300)
@@ -167,8 +183,8 @@ class FunctionCheck:
             why = f"Finite differences contradict {label}. {found.message}"
         return why, []
 
-    def _expected(self, name: str, order: int) -> list[Expected]:
-        objective, framework, sample = self._objective, adapter(name), self._sample
+    def _expected(self, framework: Adapter, order: int) -> list[Expected]:
+        objective, name, sample = self._objective, framework.name, self._sample
         layout, function = objective.layout, version_of(objective, framework)
 
         def weighted(params: Nest, u: list[Any], v: list[Any], *args: Any) -> Any:
@@ -193,6 +209,20 @@ class FunctionCheck:
         points = [Expected(reference, theta, estimate) for theta in sample.points]
         size += np.nan_to_num(np.abs([p.gradient for p in points]), posinf=0).max(axis=0)
         return points
+
+
+def _in_forward_mode(name: str) -> Adapter:
+    """Return JAX's adapter, made to take a gradient by a pass for each input."""
+    framework = copy(adapter(name))
+
+    def gradient(function: Any, x: Any) -> Any:
+        from jax.lax import map as one_at_a_time
+
+        places = framework.xp.arange(len(x))
+        return one_at_a_time(lambda i: framework.jvp(function, x, 0 * x + (places == i))[1], places)
+
+    framework.gradient = gradient
+    return framework
 
 
 def _versions(objective: Objective) -> list[str]:

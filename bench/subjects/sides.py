@@ -30,9 +30,7 @@ class GivenSide:
     framework: str
     dtype: str
     call: bytes
-    trained: dict[
-        str, int
-    ]  # the names of what is differentiated, and their places among the leaves
+    trained: dict[str, int]  # the names of what is differentiated, and their places as leaves
     seeds: dict[str, np.ndarray]  # the gradient of each output, from which the reverse pass starts
 
     @classmethod
@@ -53,7 +51,6 @@ class GivenSide:
 class Sides(Subject):
     sides: dict[str, GivenSide]  # by the candidates' name
     activation_bytes: int
-    import_from: tuple[str, ...] = ()
 
     def cell_bytes(self, operation: str) -> int:
         return self.activation_bytes + 4 * sum(len(side.call) for side in self.sides.values())
@@ -141,12 +138,14 @@ def jax_call(side: GivenSide, call: UserCall, operation: str, compiled: bool) ->
     def value(trained: Nest, others: Nest, seeds: Nest) -> Nest:
         return [*outputs(trained, others).values()]
 
-    @jax.grad
     def gradient(trained: Nest, others: Nest, seeds: Nest) -> Nest:
-        named = outputs(trained, others)
-        return sum((named[name] * seed).sum() for name, seed in seeds.items())
+        named, pull_back = jax.vjp(lambda x: seeded(outputs(x, others)), trained)
+        return [*pull_back({k: seeds[k].astype(named[k].dtype) for k in named})[0].values()]
 
-    work = value if operation == "value" else lambda *given: [*gradient(*given).values()]
+    def seeded(named: dict[str, Any]) -> dict[str, Any]:
+        return {name: named[name] for name in side.seeds}
+
+    work = value if operation == "value" else gradient
     run = partial(jax.jit(work) if compiled else work, trained, arrays, jax.device_put(side.seeds))
     return lambda: jax.block_until_ready(run())
 

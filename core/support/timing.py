@@ -1,7 +1,6 @@
 """The one timer. Whatever it times must return finished work, as a trainer's `run` does."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from math import ceil
 from statistics import median
 from time import perf_counter, process_time, sleep
@@ -12,15 +11,6 @@ SAMPLE_SECONDS = 0.02
 LONGEST_WAIT = 0.5  # seconds, for the threads of the last call to stop spinning
 
 Loop = Callable[[int], object]  # takes a number of steps
-
-
-@dataclass(frozen=True)
-class Timing:
-    import_seconds: float
-    setup_seconds: float  # laying out the data, tracing and compiling
-    steps_per_second: float | None  # steady, and None where a speed would mislead
-    rows_per_second: float | None
-    timed_steps: int = 0
 
 
 class TimeSample(NamedTuple):

@@ -100,7 +100,8 @@ def findings(run: Benchmark) -> list[Line]:
     if run.interrupted:
         lines.append(Line("Stopped", "Interrupted: these are the finished cells.", "warning"))
     failures = Counter(cell.status for cell in run.cells if not cell.measurement)
-    verdict = f"{count(len(measured), 'cell')} timed, each cross-checked against the reference"
+    verdict = f"{count(len(measured), 'cell')} timed"
+    verdict += ", each cross-checked against the reference" * bool(measured)
     verdict += "".join(f"; {number} {status}" for status, number in failures.items())
     is_sound = measured and set(failures) <= {"skipped"}
     return [*lines, Line("Verdict", verdict + ".", "good" if is_sound else "bad")]

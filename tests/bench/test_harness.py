@@ -99,6 +99,18 @@ def test_no_thread_of_a_worker_waits_on_its_input_during_imports(tmp_path):
     assert (cell.status, cell.reason) == ("ok", "")
 
 
+def test_code_beside_a_file_is_found_and_a_crash_names_its_line(tmp_path):
+    (tmp_path / "beside_mine.py").write_text("def f(x):\n    return (x * x).sum()\n")
+    (tmp_path / "mine.py").write_text(
+        "import trigrad, beside_mine\n"
+        "objective = trigrad.Objective(beside_mine.f, [1.0], lambda x: x.nothing)\n"
+    )
+    objective = load_object(f"{tmp_path / 'mine.py'}:objective")
+    value, gradient = benchmark(objective, of="value,gradient", backends="numpy", processes=1).cells
+    assert (value.status, gradient.status) == ("ok", "crashed")
+    assert gradient.reason.startswith("mine.py, line 2:\n    objective =")
+
+
 def assert_all_end(pids):
     deadline = time.monotonic() + 30
     for pid in map(int, pids.read_text().split()):

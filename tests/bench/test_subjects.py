@@ -107,6 +107,26 @@ def test_between_two_frameworks_finite_differences_find_the_wrong_one():
     assert wrong(objective, "value,jacrev") == {"torch jacrev"}
 
 
+def test_forward_mode_is_checked_where_jax_has_no_reverse_mode():
+    def doubled(x):
+        return jax.lax.while_loop(lambda v: v.sum() < 30, lambda v: 2 * v, x)
+
+    (spec,) = function_grid(
+        Choices("jax", "plain"), Objective(None, [1, 2], jax=doubled), "jvp"
+    ).specs
+    subject, _, answer = worked(spec, cell := spec.cells[0])
+    assert_allclose(answer[0], 16 * subject.sample.direction)
+    assert subject.mismatch(cell.candidate, "jvp", answer) is None
+    assert subject.mismatch(cell.candidate, "jvp", [1.001 * part for part in answer])
+
+
+def test_a_call_that_changes_its_parameters_gets_no_time():
+    objective = Objective(lambda x: x @ x, np.ones(2), lambda x: np.multiply(x, 2, out=x))
+    (spec,) = function_grid(Choices("numpy"), objective, "value,gradient").specs
+    value, gradient = (worked(spec, cell)[1].check_timed_run(1) for cell in spec.cells)
+    assert value is None and "changes its parameters" in gradient
+
+
 def test_a_kink_or_cancellation_at_the_start_is_no_fault():
     cancelling = Objective(lambda x, xp: xp.sum(xp.exp(x) - 1 - x), np.full(3, 1e-6))
     assert not wrong(cancelling, "value", Choices("numpy", dtype="float32"))
@@ -121,6 +141,7 @@ def test_a_kink_or_cancellation_at_the_start_is_no_fault():
         (lambda x: x * x, 10**6, "jacfwd,jacrev", "would need 32,000.4 GB"),
         (lambda x: x > 0, 2, None, "must return real floating numbers"),
         (lambda x: x / 0, 2, None, "not finite at its start"),
+        (lambda x: x * np.random.default_rng().random(2), 2, None, "another value each time"),
         (lambda x: x.nothing, 2, None, "fails at its start. test_subjects.py, line"),
     ],
 )
