@@ -105,8 +105,9 @@ def sides_grid(choices: Choices, a: Any, b: Any, of: Any, **calling: Any) -> Gri
     specs = []
     for threads in choices.threads:
         cells = _cells(operations, candidates, why_not)
-        for cell in cells if not found.agree else ():
-            cell.failure = CellFailure("wrong", f"The sides disagree. {found.message}")
+        if not found.agree:
+            for cell in cells:
+                cell.failure = CellFailure("wrong", f"The sides disagree. {found.message}")
         workload = Workload("a and b", None, None, first.dtype, threads, sizes)
         specs.append(WorkloadSpec(workload, lambda: subject, cells))
     return Grid("sides", "the sides' own parameters and inputs", specs)

@@ -40,10 +40,6 @@ class Timer:
         self._needs_warm_up = taken / self.steps <= self._at_least  # a longer step gains nothing
         return TimeSample(taken / self.steps, used / taken)
 
-    def step_seconds(self, samples: int = SAMPLES) -> float:
-        """Return the median time of one step."""
-        return median(self.sample().step_seconds for _ in range(samples))
-
     def _calibrate(self) -> None:
         self.steps = 1
         while (taken := self._time_steps()) < self._at_least:
@@ -72,7 +68,8 @@ def repeated(work: Callable[[], object]) -> Loop:
 
 def seconds_per_call(work: Callable[[], object]) -> float:
     """Return a quick figure, from fewer and shorter samples."""
-    return Timer(repeated(work), SAMPLE_SECONDS / 4).step_seconds(samples=3)
+    timer = Timer(repeated(work), SAMPLE_SECONDS / 4)
+    return median(timer.sample().step_seconds for _ in range(3))
 
 
 def interleaved(loops: Mapping[str, Loop], samples: int = SAMPLES) -> dict[str, float]:

@@ -95,7 +95,7 @@ def _jacobian_mode(workload: Workload, by: dict[str, Measurements], too_large: l
         unknown = UNCLEAR if best[quicker].step_seconds.is_bounded else ONE_PROCESS
         fewer = min(passes, key=passes.__getitem__)
         expected = f" By that count, use {JACOBIANS[fewer]} mode." * (len({*passes.values()}) > 1)
-        return f"By the times, {unknown}. {why}{expected}"
+        return f"The times do not decide it ({unknown}). {why}{expected}"
     gain = times(speedup(best[quicker], best[slower]))
     text = f"{use}: its quickest cell has {gain} the speed of {slower}'s. {why}"
     both = [label for label in by[quicker] if label in by[slower]]

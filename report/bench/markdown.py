@@ -9,7 +9,7 @@ from ..summary import Grid, Line, Summary
 from ..terminal import plain
 from .advice import jacobian_modes, what_to_use
 from .code import listings, meaning
-from .summary import conditions, details, findings, heading, legend, overview, subject
+from .summary import conditions, details, findings, heading, legend, opening, overview
 
 START, END = "<!-- trigrad bench: start -->", "<!-- trigrad bench: end -->"
 
@@ -17,8 +17,7 @@ START, END = "<!-- trigrad bench: start -->", "<!-- trigrad bench: end -->"
 def markdown(run: Benchmark, changes: Summary, existing: str = "") -> str:
     """Return the report. If `existing` has the two markers, replace only what is between them."""
     choices = what_to_use(run)
-    opening = " for ".join(filter(None, ["What to use", subject(run)]))
-    blocks = [f"**{_escaped(opening)}**", *_blocks([*jacobian_modes(run), choices])]
+    blocks = [f"**{_escaped(opening(run))}**", *_blocks([*jacobian_modes(run), choices])]
     blocks = blocks if choices.rows else []
     blocks += _blocks([*changes, *findings(run), *conditions(run), overview(run)])
     blocks += [_escaped(meaning(run)), "<details>\n<summary>The code that was timed</summary>"]

@@ -29,11 +29,10 @@ def legend(run: Benchmark) -> str:
     return text
 
 
-def subject(run: Benchmark) -> str:
-    """Name the one function that a run timed, or return nothing for a grid."""
+def opening(run: Benchmark) -> str:
     if run.subject in ("function", "sides") and run.cells:
-        return f"{run.cells[0].workload.model}, {run.cells[0].workload.size}"
-    return ""
+        return f"What to use for {run.cells[0].workload.model}, {run.cells[0].workload.size}"
+    return "What to use"
 
 
 def heading(case: Case) -> str:

@@ -17,7 +17,7 @@ from ..summary import Grid, Line, Summary
 from ..terminal import console, plain
 from .advice import jacobian_modes, what_to_use
 from .code import meaning
-from .summary import conditions, details, findings, heading, legend, subject
+from .summary import conditions, details, findings, heading, legend, opening
 
 
 def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:
@@ -26,7 +26,7 @@ def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:
 
     choices = what_to_use(run)
     if choices.rows:
-        show_heading(" for ".join(filter(None, ["What to use", subject(run)])))
+        show_heading(opening(run))
         show([*jacobian_modes(run)], out)
         for name, short, long in choices.rows:
             show_heading(f"\n{name}")

@@ -73,29 +73,23 @@ class Watched:
         code, function = frame.f_code, self._task.function
         if code.co_name == self._task.derivative and Path(code.co_filename) == self._answer_key:
             return "calls the teacher's own gradient"
-        if code.co_name == function or (code is self._function and code is not self._own):
-            if function == "loss":
-                return "calls the loss"
-            if any(self._is_nudged(value) for value in frame.f_locals.values()):
-                return f"calls `{function}` at nearby points, as finite differences do"
-        if code.co_filename == self._file and any(map(self._moves_one, frame.f_locals.values())):
-            return "moves one entry of an input a little, as finite differences do"
+        is_function = code.co_name == function or (code is self._function and code is not self._own)
+        if is_function and function == "loss":
+            return "calls the loss"
+        if is_function or code.co_filename == self._file:
+            moved = {self._entries_nudged(value) for value in frame.f_locals.values()} - {0}
+            # A layer's derivative may recompute its output, but only at the inputs it was given.
+            if 1 in moved or (is_function and moved):
+                return "evaluates a function at nearby points, as finite differences do"
         name = f"{frame.f_globals.get('__name__')}:{code.co_name}"
         return next(
             (f"uses {what}" for what, known in _PATTERNS.items() if known.match(name)), None
         )
 
-    def _is_nudged(self, value: object) -> bool:
-        """A layer's derivative may recompute its output, but only at the inputs it was given."""
-        gaps = [np.abs(value - given).max() for given in self._shaped_like(value)]
-        return bool(gaps) and 0 < min(gaps) < 0.02
-
-    def _moves_one(self, value: Any) -> bool:
-        """Zeroing an entry, as for an unpenalised intercept, is no move, and nor is filling one."""
-        return any(
-            np.count_nonzero(value.real != given) == 1 and np.allclose(value, given, 0.01, atol=0)
-            for given in self._shaped_like(value)
-        )
+    def _entries_nudged(self, value: Any) -> int:
+        """Count where a near copy of an input differs from it. Zeroing an intercept is not near."""
+        near = (x for x in self._shaped_like(value) if np.allclose(value, x, rtol=0.01, atol=0))
+        return min((int(np.count_nonzero(value.real != x)) for x in near), default=0)
 
     def _is_complex_step(self, frame: FrameType) -> bool:
         return any(

@@ -69,7 +69,7 @@ SHORTCUTS = [
     (
         1,
         COPY + "return np.round([J(theta + 1e-4 * e) - J(theta - 1e-4 * e) for e in I], 13) / 2e-4",
-        "moves one entry",
+        "nearby points",
     ),
     (
         8,
