@@ -60,7 +60,7 @@ def headline(run: Benchmark) -> Figure:
     shared = [f"{run.machine.cpu}, {run.machine.cores} cores", shared_settings(run)]
     reading = "Steady speed: higher is faster" if is_speed else "Steady time: left is faster"
     sheet.suptitle(f"{reading}\n{'; '.join(filter(None, shared))}", fontsize=10)
-    _add_legend(sheet, _styles(run), columns=8 if columns > 2 else 4)
+    _add_legend(sheet, _styles(run), columns=8 if sheet.get_figwidth() > 10.5 else 4)
     return sheet
 
 

@@ -12,6 +12,7 @@ from trigrad.backends.registry import MODES
 from trigrad.bench.results import Cell, load_benchmark
 from trigrad.bench.workloads import WORKLOADS
 from trigrad.cli.main import app
+from trigrad.report.bench.charts import headline
 from trigrad.report.bench.code import listings
 
 # Real runs, as format 1 saved them. Every later release must open them: never edit these files.
@@ -165,3 +166,12 @@ def test_users_text_stays_text(tmp_path, made_up_cell, made_up_run):
     assert r"=1\|\<b\>\[red\]" in (tmp_path / "r.md").read_text("utf-8")
     assert (tmp_path / "r.csv").read_text("utf-8").splitlines()[1].startswith("'=1")
     assert "[red]" in str(run) and "\x1b" not in str(run)
+
+
+@pytest.mark.parametrize("panels", [1, 3, 4])
+def test_the_legend_fits_under_the_charts(made_up_cell, made_up_run, panels):
+    labels = [f"{name} {mode}" for name in MODES for mode in MODES[name]]
+    cells = [made_up_cell(label, 1, 1, model=f"M{i}") for label in labels for i in range(panels)]
+    sheet = headline(made_up_run(*cells))
+    sheet.draw_without_rendering()
+    assert sheet.legends[0].get_window_extent().width <= sheet.bbox.width
