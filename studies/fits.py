@@ -1,7 +1,8 @@
 """Default fits on hard data, against scikit-learn: python -m studies.fits [WORD ...]
 
 The goal for each is one second, or three times scikit-learn's time at the same accuracy. The
-defaults were tuned on the first set of cases. The second was drawn afterwards.
+defaults were tuned on the first set of cases. The second was drawn afterwards, though its failures
+have led to fixes.
 """
 
 import warnings
@@ -115,6 +116,22 @@ UNSEEN = [
     Case("pca", "breast_cancer", k=20),
     Case("pca", "noise", 150, 8000, k=6),
     Case("pca", "blobs", 500, 2500, k=12),
+    Case("linear", "noise", 700_000, 33, l2=1),
+    Case("linear", "scaled", 3000, 1500),
+    Case("logistic", "scaled", 500_000, 35, signal=4),
+    Case("logistic", "sparse", 70_000, 90, signal=2, l2=1),
+    Case("logistic", "correlated", 5000, 700, l2=1, signal=8),
+    Case("logistic", "noise", 60_000, 80, signal=np.inf),
+    Case("softmax", "noise", 200_000, 15, k=10, signal=3),
+    Case("softmax", "sparse", 20_000, 80, k=6, l2=1, signal=3),
+    Case("softmax", "correlated", 3000, 300, k=10, l2=1, signal=6),
+    Case("kmeans", "noise", 70_000, 5, k=20),
+    Case("kmeans", "blobs", 200_000, 40, k=12),
+    Case("kmeans", "correlated", 20_000, 60, k=9),
+    Case("pca", "noise", 8000, 700, k=3),
+    Case("pca", "blobs", 900_000, 30, k=5),
+    Case("pca", "sparse", 30_000, 400, k=15),
+    Case("pca", "noise", 2000, 2000, k=10),
 ]
 
 
