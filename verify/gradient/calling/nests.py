@@ -127,7 +127,7 @@ class RealLayout(Layout):
         for name, array, is_complex in zip(self.names, arrays, self.is_complex, strict=True):
             if not is_complex and array.dtype.kind == "c" and np.imag(array).any():
                 raise StructureError(f"{name} is real, but its values have come back complex.")
-            parts += [array.real, array.imag] if is_complex else [array.real]
+            parts += [np.real(array), np.imag(array)] if is_complex else [np.real(array)]
         return np.concatenate(parts or [[]], axis=-1, dtype=np.float64)
 
     def conjugate(self, flat: np.ndarray) -> np.ndarray:
