@@ -1,8 +1,8 @@
 # Every target sets up .venv first, so Python and make are all that a new machine needs.
 PYTHON ?= python3
 BIN := .venv/bin
-# Idle OpenMP and BLAS threads must sleep, or they would spin on the other workers' cores.
-PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n auto --dist worksteal -p no:benchmark
+# Each worker has one core, so spare threads of OpenMP and BLAS would spin on the others'.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -p no:benchmark
 
 .PHONY: demo test test-slow lint
 

@@ -106,6 +106,8 @@ class StoppingRules:
             return self._at_rest()
         has_state = bool([*named_leaves(after.state, "state")])
         is_still = not (chunk.gradients.next_step(after).any() or (move and has_state))
+        # A faulty backend can come to rest where its own gradient says that it should not.
+        is_still |= self.problem.quadratic and not (move or has_state)
         stalled = is_still or self._distance.rounding >= previous.rounding / 1.5
         if stalled and self.test.is_close(self._distance):
             return self._at_rest()

@@ -137,7 +137,9 @@ def test_ten_losses_use_every_function():
     assert len(FUNCTIONS) <= 10 * PER_LOSS and len(REDUCTIONS) == 10
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 10))]
+)
 def test_on_small_blocks(no_cache, seed):
     assert_tuned_is_plain(seed, rows=5003, columns=4)
 

@@ -321,6 +321,7 @@ def command(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_the_examples_from_a_shell(root, tmp_path):
     page = tmp_path / "valley.html"
     done = command("fit", f"{root}/examples/rosenbrock.py:objective", "--json", "--out", str(page))

@@ -61,6 +61,7 @@ def faults_at_each_width(page):
 
 
 @pytest.mark.parametrize("kind", ["lesson", *RESULTS])
+@pytest.mark.slow
 def test_nothing_is_clipped_overlapping_or_out_of_reach(kind, open_page, tmp_path, request):
     path = request.getfixturevalue("lesson_file") if kind == "lesson" else tmp_path / "page.html"
     if kind in RESULTS:

@@ -1,9 +1,11 @@
 import sys
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 
+@pytest.mark.slow
 def test_the_tutorial_is_stored_clean_and_runs(root, tmp_path, monkeypatch):
     notebook = nbformat.read(root / "docs" / "tutorial.ipynb", as_version=4)
     nbformat.validate(notebook)

@@ -34,7 +34,12 @@ def random_case(seed, data_for):
     return X, y, options
 
 
-@pytest.mark.parametrize("seed", [*range(24), 100, 109, 122, 150, 204, 256, 804, 5529])
+SLOW_SEEDS = [*range(8, 24), 100, 109, 122, 150, 204, 256, 804, 5529]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in SLOW_SEEDS)]
+)
 def test_right_backends_never_mismatch(seed, data_for):
     X, y, options = random_case(seed, data_for)
     result = trigrad.compare(X, y, timed=False, **options)
@@ -44,7 +49,7 @@ def test_right_backends_never_mismatch(seed, data_for):
 
 @pytest.mark.parametrize(
     "seed",
-    [*range(30, 36), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(36, 66))],
+    [*range(30, 33), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(33, 66))],
 )
 def test_nor_do_they_under_the_other_update_rules(seed, data_for):
     X, y, options = random_case(seed, data_for)

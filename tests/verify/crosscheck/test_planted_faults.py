@@ -114,6 +114,7 @@ def test_a_planted_fault_is_caught_and_located(table, fault):
     assert mismatch.parameter in result.fits["numpy"].terms
     assert mismatch.step == (2 if check == "loop" else 0)
     assert phrase in mismatch.explanation
+    assert fault is not DropsLastBlock or result.fits["numpy"].steps < 2000  # and not the cap
 
 
 def test_a_faulty_backend_shows_no_speed():

@@ -15,6 +15,7 @@ from studies.checkers.score import score_peer, score_trigrad
 
 
 @pytest.mark.parametrize("corpus", [first.corpus, second.corpus])
+@pytest.mark.slow
 def test_no_false_alarm_no_miss_and_most_mistakes_named(corpus):
     cases = corpus()
     score = score_trigrad(cases)
@@ -44,6 +45,7 @@ def test_each_peer_is_wired_up_fairly(peer):
         ("jax", ["scipy.special.ndtr", "numpy.linalg.slogdet", "numpy.floor"]),
     ],
 )
+@pytest.mark.slow
 def test_a_sample_of_the_frameworks_own_operations(framework, names):
     """In a process of its own, since importing PyTorch's test samples changes global settings."""
     command = [sys.executable, "-m", "studies.checkers.operations", framework, "--only", *names]
