@@ -140,7 +140,7 @@ def _evaluate(message: Message, backend: str) -> Message:
     operations = {module.value: "value", module.derivative: workload.operation}
     if function not in operations:
         raise unknown("function", function, operations)
-    is_compiled = workload.modes(backend)[0] == "compiled"
+    is_compiled = workload.must_compile(backend)
     call = workload.bind(operations[function], backend, is_compiled, module.read(given))
 
     answer = module.write(map_leaves(adapter(backend).to_numpy, call()))  # this call compiles

@@ -70,6 +70,10 @@ class Adapter(ABC):
         """Return the function as the framework's compiler makes it, at its defaults."""
         return function
 
+    def finished(self, result: Any) -> Any:
+        """Return a nest of arrays once the work on them is done, so that it can be timed."""
+        return result
+
     def require_usable(self) -> None:  # noqa: B027
         """Raise MissingFramework if the framework is installed but cannot run in this process."""
 

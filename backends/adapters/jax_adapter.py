@@ -46,6 +46,9 @@ class JaxAdapter(Adapter):
     def compile(self, function: Function) -> Function:
         return jax.jit(function)
 
+    def finished(self, result: Any) -> Any:
+        return jax.block_until_ready(result)
+
     def require_usable(self) -> None:
         _cpu()
 

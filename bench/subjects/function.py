@@ -124,7 +124,7 @@ class _Derivative(Calls):
             given = arguments(data) if must_pass_data else args
             return operation(lambda x: function(nest(x), *given), x, v)
 
-        run, finished = framework.compile(work) if compiled else work, module.finished
+        run, finished = framework.compile(work) if compiled else work, framework.finished
         return lambda x: lambda: finished(run(x, v, data))
 
     def first(self) -> None:

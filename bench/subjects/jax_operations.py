@@ -5,8 +5,6 @@ import jax
 from ...backends.adapters.base import Function
 from ...core.layout import Nest
 
-finished = jax.block_until_ready
-
 
 def value(f: Function, x: Nest, v: Nest) -> Nest:
     return f(x)

@@ -53,7 +53,7 @@ class Standard(Subject):
     def _answer(self, framework: str, operation: str, inputs: Inputs) -> np.ndarray:
         workload = WORKLOADS[self.name]
         with adapter(framework).settings():
-            compiled = "plain" not in workload.modes(framework)
+            compiled = workload.must_compile(framework)
             return flat(workload.bind(operation, framework, compiled, inputs)())
 
     def _probes(self) -> Iterator[Inputs]:

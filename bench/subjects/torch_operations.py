@@ -9,10 +9,6 @@ from ...backends.adapters.base import Function
 from ...core.layout import Nest
 
 
-def finished(result: Nest) -> Nest:
-    return result
-
-
 def value(f: Function, x: Nest, v: Nest) -> Nest:
     return f(x)
 

@@ -52,6 +52,9 @@ class StandardWorkload(ABC):
         compiles = framework == "torch" and not self.is_sequential
         return ("plain", "compiled") if compiles else ("plain",)
 
+    def must_compile(self, framework: str) -> bool:
+        return "plain" not in self.modes(framework)
+
     def bind(
         self, operation: str, framework: str, compiled: bool, inputs: Inputs
     ) -> Callable[[], Nest]:
@@ -91,7 +94,5 @@ def compile_call(
         # One graph of both passes, so that the compiler can fuse them.
         graph = make_fx(function)(*(array.detach() for array in arrays))
         return partial(framework.compile(graph), *arrays)
-    from jax import block_until_ready
-
     jitted = framework.compile(function)
-    return lambda: block_until_ready(jitted(*arrays))
+    return lambda: framework.finished(jitted(*arrays))

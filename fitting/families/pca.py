@@ -14,7 +14,7 @@ from ...core.support.errors import InputError
 from ...core.support.table_objective import ModelLoss, TableObjective
 from ..problem import SMALL, Condensed, ParameterTable
 from ..scaling.design import Design
-from ..scaling.moments import Moments, triangle
+from ..scaling.moments import Moments, principal_axes, triangle
 from ..scaling.scaling import Scaling, unscaled
 from ..scaling.units import Units
 from ..spaces import MOST_PRECONDITIONED, Measurements, Space
@@ -157,7 +157,7 @@ class PCAProblem(TableProblem):
     def canonical(theta: np.ndarray, layout: Layout, units: Units) -> np.ndarray:
         """Any basis of D's span rebuilds alike. Take the orthonormal one, ordered by variance."""
         basis = np.linalg.qr(layout.split(theta)[1]).Q
-        axes = basis @ np.linalg.svd(triangle(units.root @ basis)).Vh.T
+        axes = basis @ principal_axes(units.root @ basis)[1].T
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
         return np.concatenate([axes, axes], axis=None)
 

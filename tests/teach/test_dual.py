@@ -30,16 +30,7 @@ def test_the_cross_check_catches_a_wrong_rule(tmp_path):
     assert not compare(broken, trigrad.Linear(), steps=5).agree
 
 
-def test_every_rule_matches_finite_differences():
-    C = np.arange(6.0).reshape(2, 3)
-
-    def f(theta, xp):
-        M, v = theta[:6].reshape(3, 2), theta[np.array([6, 7, 7])]
-        N = xp.tanh(C @ M) * (v @ M) - xp.mean(M.T / v, axis=1)[:, None] + M.T @ M
-        spread = xp.logaddexp(N, 2 / xp.exp(-N[0])) + xp.zeros_like(N)
-        return xp.sum(xp.log(1 + spread**2)) + xp.mean(3 - 2 * M @ v[:2]) + v @ v * xp.sum(C)
-
-    dual, theta, h = runpy.run_path(str(FILE)), np.linspace(0.2, 0.9, 8), 1e-6
-    measured = [(f(theta + d, np) - f(theta - d, np)) / (2 * h) for d in h * np.eye(8)]
+def test_every_rule_matches_finite_differences(every_rule):
+    (f, theta, measured), dual = every_rule, runpy.run_path(str(FILE))
     tangents = [f(dual["Dual"](theta, d), dual["xp"]).dot for d in np.eye(8)]
     assert_allclose(tangents, measured, rtol=1e-7)  # central differences give about 9 digits

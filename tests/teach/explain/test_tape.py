@@ -1,7 +1,6 @@
 import runpy
 from pathlib import Path
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -40,16 +39,7 @@ def test_the_cross_check_catches_a_tape_that_assigns_in_place_of_adding(tmp_path
     assert not agrees(broken)
 
 
-def test_every_rule_matches_finite_differences():
-    C = np.arange(6.0).reshape(2, 3)
-
-    def f(theta, xp):
-        M, v = theta[:6].reshape(3, 2), theta[np.array([6, 7, 7])]
-        N = xp.tanh(C @ M) * (v @ M) - xp.mean(M.T / v, axis=1)[:, None] + M.T @ M
-        spread = xp.logaddexp(N, 2 / xp.exp(-N[0])) + xp.zeros_like(N)
-        return xp.sum(xp.log(1 + spread**2)) + xp.mean(3 - 2 * M @ v[:2]) + v @ v
-
-    theta, h = np.linspace(0.2, 0.9, 8), 1e-6
-    measured = [(f(theta + d, np) - f(theta - d, np)) / (2 * h) for d in h * np.eye(8)]
+def test_every_rule_matches_finite_differences(every_rule):
+    f, theta, measured = every_rule
     gradient = tape["grad"](lambda node: f(node, tape["xp"]), theta)
     assert_allclose(gradient, measured, rtol=1e-7)  # central differences give about 9 digits

@@ -116,8 +116,6 @@ class RealLayout(Layout):
         self.names, self.shapes = list(names), [array.shape for array in arrays]
 
     def arrays(self, flat: np.ndarray) -> list[np.ndarray]:
-        if not any(self.is_complex):
-            return self.split(flat)
         parts = iter(self.split(flat))
         return [next(parts) + 1j * next(parts) if z else next(parts) for z in self.is_complex]
 

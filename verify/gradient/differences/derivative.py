@@ -47,8 +47,8 @@ class Measured:
     @classmethod
     def of(cls, value: np.ndarray, error: np.ndarray, step: float, side: int = 0) -> "Measured":
         n = len(value)
-        zeros, no = np.zeros(n), np.zeros(n, bool)
-        return cls(value, error, zeros + step, zeros, no, no, no + side)
+        flags = np.zeros(n, bool), np.zeros(n, bool)
+        return cls(value, error, np.full(n, step), np.zeros(n), *flags, np.full(n, side))
 
     @classmethod
     def unknown(cls, size: int) -> "Measured":
