@@ -16,7 +16,7 @@ from ..fitting.table_result import TableFit
 from ..fitting.timing import MODE_MEANINGS, Timing
 from ..tables.table import count
 from ..verify.compare import Comparison
-from ..verify.ranking import duration
+from ..verify.ranking import rounded_time
 
 MOST_ROWS, MOST_COLUMNS = 30, 30  # of coefficients; --json and --out have them all
 
@@ -122,7 +122,7 @@ def _time_cells(timing: Timing) -> dict[str, str]:
         "steps": timing.descent_seconds,
     }
     rates = {"steps/s": timing.steps_per_second, "rows/s": timing.rows_per_second}
-    cells = {name: duration(seconds) for name, seconds in times.items()}
+    cells = {name: rounded_time(seconds) for name, seconds in times.items()}
     return cells | {name: amount(rate) for name, rate in rates.items() if rate}
 
 

@@ -66,6 +66,24 @@ class Adapter(ABC):
         value, pull_back = self.vjp(function, x)
         return pull_back(self.xp.ones_like(value))
 
+    def stop_gradient(self, x: Array) -> Array:
+        """Return x as a constant."""
+        return x
+
+    def scan(
+        self, step: Function, state: Array, over: int | tuple[Array, ...]
+    ) -> tuple[Array, Array | None]:
+        """Repeat state ← step(state), `over` times, or state ← step(state, *row) over arrays' rows.
+
+        Return the last state and, for arrays, the state after each row.
+        """
+        if isinstance(over, int):
+            for _ in range(over):
+                state = step(state)
+            return state, None
+        states = [state := step(state, *row) for row in zip(*over, strict=True)]
+        return state, self.xp.stack(states)
+
     def compile(self, function: Function) -> Function:
         """Return the function as the framework's compiler makes it, at its defaults."""
         return function

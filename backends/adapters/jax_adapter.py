@@ -43,6 +43,21 @@ class JaxAdapter(Adapter):
     def jvp(self, function: Function, x: Array, v: Array) -> tuple[Array, Array]:
         return jax.jvp(function, (x,), (v,))
 
+    def stop_gradient(self, x: Array) -> Array:
+        return jax.lax.stop_gradient(x)
+
+    def scan(
+        self, step: Function, state: Array, over: int | tuple[Array, ...]
+    ) -> tuple[Array, Array | None]:
+        count, arrays = (over, ()) if isinstance(over, int) else (None, over)
+
+        def body(state: Array, row: tuple[Array, ...]) -> tuple[Array, Array | None]:
+            state = step(state, *row)
+            return state, state if arrays else None
+
+        # To redo a small step on the way back is quicker than to store its intermediates.
+        return jax.lax.scan(jax.checkpoint(body, prevent_cse=False), state, arrays, count)
+
     def compile(self, function: Function) -> Function:
         return jax.jit(function)
 

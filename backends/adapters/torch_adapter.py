@@ -66,6 +66,9 @@ class TorchAdapter(Adapter):
         value, tangent, *_ = torch.func.jvp(function, (x,), (v,))
         return value, tangent
 
+    def stop_gradient(self, x: torch.Tensor) -> torch.Tensor:
+        return x.detach()
+
     def compile(self, function: Function) -> Function:
         # Without fullgraph, a function that it cannot compile would silently run uncompiled.
         return torch.compile(function, fullgraph=True, dynamic=False)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.layout import Nest
 from ...core.models import PCA
 from ...core.objective import Objective
 from ...core.support.cached import cached_property
@@ -132,20 +133,12 @@ class Reference:
 
     def _probes(self) -> Iterator[Arguments]:
         """Yield four pairs of the arguments, with every entry a few roundings up or down."""
-        step, moves_whole_numbers = 4 * np.finfo(self.dtype).eps, is_built_in(self.objective)
+        step = 4 * np.finfo(self.dtype).eps
+        keeps_whole_numbers = not is_built_in(self.objective)  # a user's loss may test y == 1
         for seed in range(4):
             for direction in (step, -step):
                 rng = np.random.default_rng(seed)
-
-                def moved(array: np.ndarray) -> np.ndarray:
-                    if array.dtype.kind != "f":
-                        return array
-                    signs = _signs(array, rng)  # noqa: B023
-                    if not moves_whole_numbers:  # a user's loss may test y == 1
-                        signs = signs * (array != np.round(array))
-                    return np.asarray(array * (1 + direction * signs))  # noqa: B023
-
-                args = map_arrays(moved, self.args)
+                args = nudged(self.args, direction, rng, keeps_whole_numbers)
                 if is_row_mean(self.objective):
                     order = rng.permutation(len(args[0]))
                     args = args[0][order], _take(args[1], order), args[2]
@@ -211,6 +204,22 @@ def displacements(objective: Objective, theta: np.ndarray) -> Iterator[np.ndarra
     shift = 0.1 * (np.abs(theta) + typical) * np.random.default_rng(0).standard_normal(len(theta))
     for shrunk in range(6):
         yield (theta + shift / 100**shrunk).astype(theta.dtype)
+
+
+def nudged(
+    nest: Nest, step: float, rng: np.random.Generator, keeps_whole_numbers: bool = False
+) -> Nest:
+    """Return the arrays with each floating entry times 1 + step or 1 − step, at random."""
+
+    def moved(array: np.ndarray) -> np.ndarray:
+        if array.dtype.kind != "f":
+            return array
+        signs = _signs(array, rng)
+        if keeps_whole_numbers:
+            signs = signs * (array != np.round(array))
+        return np.asarray(array * (1 + step * signs))
+
+    return map_arrays(moved, nest)
 
 
 def _signs(like: np.ndarray, rng: np.random.Generator) -> np.ndarray:

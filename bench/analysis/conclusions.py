@@ -7,6 +7,7 @@ from itertools import pairwise
 from math import log
 from typing import Literal
 
+from ...verify.ranking import Pace
 from ..results import Benchmark, Measurement, Workload
 from .intervals import ratio_of
 
@@ -14,12 +15,12 @@ Axis = Literal["rows", "features"]
 Measurements = dict[str, Measurement]  # by label
 
 CLEAR = 1.05  # a speed-up counts only if all of its interval is above this
-STARTUP_DOUBT = 1.5  # a start is timed once, so a lead must survive its being this much longer
+STARTUP_MARGIN = 1.5  # a start is timed once, so a lead must survive its being this much longer
 SHORT_RUN = {"step": 1000, "call": 100}
 
 
 @dataclass(frozen=True)
-class Ranking:
+class SpeedOrder:
     order: list[str]  # the quickest first
     tied: list[str]  # the quickest, and each that is not clearly slower
 
@@ -47,26 +48,26 @@ def tuned(cells: Measurements) -> Measurements:
     return {label: m for label, m in cells.items() if label.endswith(" tuned")}
 
 
-def total_seconds(cell: Measurement, steps: float) -> float:
+def pace(cell: Measurement) -> Pace:
     """Return the time from launch: import, set-up, compile and the steps."""
-    return cell.startup_seconds + steps * cell.step_seconds.value
+    return Pace(cell.startup_seconds, cell.step_seconds.value)
 
 
-def rank(cells: Measurements) -> Ranking:
+def rank(cells: Measurements) -> SpeedOrder:
     """Rank by steady speed, which decides a long run."""
     return _rank(cells, lambda cell: cell.step_seconds.value, is_faster)
 
 
-def rank_from_launch(cells: Measurements, steps: int) -> Ranking:
+def rank_from_launch(cells: Measurements, steps: int) -> SpeedOrder:
     def ends_sooner(one: Measurement, other: Measurement) -> bool:
-        latest = STARTUP_DOUBT * one.startup_seconds + steps * one.step_seconds.high
+        latest = STARTUP_MARGIN * one.startup_seconds + steps * one.step_seconds.high
         wins_on_the_whole = latest < other.startup_seconds + steps * other.step_seconds.low
         # Where the steps are nearly all of the time, their ratio is the sharper test.
         saved = steps * one.step_seconds.value * (ratio_of(other.samples, one.samples).low - CLEAR)
-        wins_on_steps = saved > max(STARTUP_DOUBT * one.startup_seconds - other.startup_seconds, 0)
+        wins_on_steps = saved > max(STARTUP_MARGIN * one.startup_seconds - other.startup_seconds, 0)
         return other.step_seconds.is_bounded and (wins_on_the_whole or wins_on_steps)
 
-    return _rank(cells, lambda cell: total_seconds(cell, steps), ends_sooner)
+    return _rank(cells, lambda cell: pace(cell).seconds(steps), ends_sooner)
 
 
 def is_faster(one: Measurement, other: Measurement) -> bool:
@@ -75,12 +76,6 @@ def is_faster(one: Measurement, other: Measurement) -> bool:
 
 def speedup(one: Measurement, other: Measurement) -> float:
     return other.step_seconds.value / one.step_seconds.value
-
-
-def overtakes_after(one: Measurement, other: Measurement) -> float:
-    """Return how many steps repay the longer start of the faster one, import included."""
-    saved = other.step_seconds.value - one.step_seconds.value
-    return max((one.startup_seconds - other.startup_seconds) / saved, 0.0)
 
 
 def crossovers(run: Benchmark) -> list[Crossover]:
@@ -114,9 +109,9 @@ def _rank(
     cells: Measurements,
     seconds: Callable[[Measurement], float],
     beats: Callable[[Measurement, Measurement], bool],
-) -> Ranking:
+) -> SpeedOrder:
     order = sorted(cells, key=lambda label: seconds(cells[label]))
-    return Ranking(order, [label for label in order if not beats(cells[order[0]], cells[label])])
+    return SpeedOrder(order, [label for label in order if not beats(cells[order[0]], cells[label])])
 
 
 def _crossing(measured: dict[int, Measurements], before: str, after: str) -> float | None:

@@ -5,12 +5,9 @@ one observation, the logarithm of its median, and a single process gives no inte
 """
 
 from collections.abc import Sequence
-from functools import cache
-from math import exp, inf, isfinite, log, pi, sqrt, tan
+from math import exp, inf, isfinite, log, sqrt
 from statistics import fmean, median
 from typing import NamedTuple
-
-import numpy as np
 
 ByProcess = Sequence[Sequence[float]]
 
@@ -79,15 +76,11 @@ def ratios_of(pairs: Sequence[tuple[ByProcess, ByProcess]], confidence: float) -
     return ratios
 
 
-@cache
 def critical_t(confidence: float, freedom: int) -> float:
-    """Return the t that |T| stays below with this probability.
+    """Return the t that |T| stays below with this probability."""
+    from scipy.special import stdtrit  # only here: it loads a BLAS, and no cell's process needs it
 
-    With T = √ν · tan φ, the density of φ is proportional to cos φ to the power ν − 1.
-    """
-    angles = np.linspace(0, pi / 2, 20_001)
-    area = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
-    return sqrt(freedom) * tan(np.interp(confidence, area / area[-1], angles[1:]))
+    return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
 def _estimate(value: float, centre: float, margin: float) -> Estimate:

@@ -13,17 +13,12 @@ from threading import Thread
 from time import monotonic
 from typing import Any
 
-import psutil
-
 from ...core.support.memory import available_memory
+from ...core.support.processes import child_environment, stop_with_descendants
 from ..results import CellStatus, Workload
 from ..subjects.copying import import_path
 from . import worker
 
-THREAD_LIMITS = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-    *("PJRT_NPROC", "NPROC"),  # XLA reads none of the others
-)
 SPARE_BYTES = 200 * 10**6  # with less than this free, the system is about to kill something
 
 
@@ -43,11 +38,8 @@ class CellProcess:
     """A fresh interpreter. Unlike multiprocessing, it never runs the caller's script again."""
 
     def __init__(self, workload: Workload, scratch: Path) -> None:
-        threads = str(workload.threads)
-        environment = os.environ | dict.fromkeys(THREAD_LIMITS, threads)
-        environment |= {
+        environment = child_environment(workload.threads) | {
             "PYTHONPATH": os.pathsep.join(import_path()),
-            "JAX_PLATFORMS": "cpu",
             # From the outset, or JAX would round the arrays in a user's code as it loads them.
             "JAX_ENABLE_X64": str(workload.dtype == "float64"),
             # No kernel from an earlier run may pass for a quick compile.
@@ -56,7 +48,7 @@ class CellProcess:
         }
         self._log = TemporaryFile(dir=scratch)  # noqa: SIM115 (closed by `stop`)
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", worker.__name__, threads, str(os.getpid())],
+            [sys.executable, "-P", "-m", worker.__name__, str(workload.threads), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -64,8 +56,7 @@ class CellProcess:
             start_new_session=True,  # Ctrl-C is for the harness, which then stops its children
         )
         self._replies: SimpleQueue[tuple[Any, Any]] = SimpleQueue()
-        self._reader = Thread(target=self._read, daemon=True)
-        self._reader.start()
+        Thread(target=self._read, daemon=True).start()
 
     def ask(self, timeout: float, method: str, *arguments: object) -> Any:
         self.send(method, *arguments)
@@ -100,13 +91,7 @@ class CellProcess:
     def stop(self) -> None:
         if self._log.closed:
             return
-        if self._child.poll() is None:
-            worker.kill_descendants(psutil.Process(self._child.pid))
-            self._child.kill()
-        if hasattr(os, "killpg"):  # the orphans of a process that crashed are still in its group
-            with suppress(OSError):
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.wait()
+        stop_with_descendants(self._child)
         for file in (self._child.stdin, self._log):
             with suppress(OSError):
                 file.close()  # pyright: ignore[reportOptionalMemberAccess]

@@ -14,15 +14,8 @@ from typing import NoReturn
 import psutil
 
 from ...core.support.errors import MissingFramework, TrigradError
+from ...core.support.processes import descendants, kill
 from ...core.support.usercode import blame
-
-
-def kill_descendants(process: psutil.Process) -> None:
-    """A compiler, or a backend's own workers, must not outlive the cell."""
-    with suppress(psutil.Error):
-        for child in process.children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
 
 
 def serve(threads: int, harness: psutil.Process) -> NoReturn:
@@ -34,7 +27,7 @@ def serve(threads: int, harness: psutil.Process) -> NoReturn:
     os.dup2(2, 1)  # and its print goes to the log, not into the replies
 
     def leave() -> NoReturn:
-        kill_descendants(me)
+        kill(descendants(me.pid))  # a compiler, or a backend's own workers
         os._exit(0)
 
     def watch() -> None:

@@ -1,6 +1,5 @@
 """A standard workload at one size. Each answer must agree with another framework's."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import chain
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...backends.adapters import adapter
+from ...backends.checks.reference import nudged
 from ...core.support.constants import EPS
 from ...core.support.errors import MissingFramework
-from ...core.support.nests import map_arrays
 from ..workloads import WORKLOADS, Inputs
 from .base import Calls, Candidate, Subject, Task, disagreement, flat, leaves
 
@@ -34,7 +33,7 @@ class Standard(Subject):
 
     def mismatch(self, candidate: Candidate, operation: str, answer: Any) -> str | None:
         terms = max(chain(*map(np.shape, leaves(self.inputs))), default=0)
-        faults = []
+        rng, faults = np.random.default_rng(0), []
         for other in ("numpy", "jax", "torch"):
             if other == candidate.name:
                 continue
@@ -42,7 +41,8 @@ class Standard(Subject):
                 right = self._answer(other, operation, self.inputs)
             except MissingFramework:
                 continue
-            probes = (self._answer(other, operation, moved) for moved in self._probes())
+            moved = (nudged(self.inputs, 4 * EPS, rng) for _ in range(4))
+            probes = (self._answer(other, operation, inputs) for inputs in moved)
             if not (fault := disagreement(answer, right, probes, np.float64, terms)):
                 return None
             faults.append(f"It differs from {other}'s answer. {fault}")
@@ -55,11 +55,3 @@ class Standard(Subject):
         with adapter(framework).settings():
             compiled = workload.must_compile(framework)
             return flat(workload.bind(operation, framework, compiled, inputs)())
-
-    def _probes(self) -> Iterator[Inputs]:
-        rng = np.random.default_rng(0)
-
-        def moved(x: np.ndarray) -> np.ndarray:
-            return x * (1 + 4 * EPS * rng.choice([-1, 1], x.shape)) if x.dtype.kind == "f" else x
-
-        return (map_arrays(moved, self.inputs) for _ in range(4))

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.adapters import Adapter
+from ...backends.adapters import Adapter, adapter_of
 from ...core.layout import Array
 from .base import Inputs, StandardWorkload, gradient
-from .control import stop_gradient
 
 IN_CACHE = 2**18  # distances at a time
 MOST_BLOCKS = 64  # a compiler unrolls them
@@ -31,7 +30,7 @@ class KMeansNewton(StandardWorkload):
         return Inputs(X[:k].copy(), (X,))  # so that no centre is left without a point
 
     def value(self, C: Array, X: Array, *, xp: Any) -> Array:
-        gaps = xp.take(C, nearest(stop_gradient(C, xp), X, xp), axis=0) - X
+        gaps = xp.take(C, nearest(adapter_of(C).stop_gradient(C), X, xp), axis=0) - X
         return xp.sum(gaps * gaps)
 
     def by_hand(self, C: np.ndarray, X: np.ndarray) -> np.ndarray:

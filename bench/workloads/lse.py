@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.adapters import adapter_of
 from ...core.layout import Array
 from .base import Inputs, StandardWorkload
-from .control import stop_gradient
 
 
 class LogSumExp(StandardWorkload):
@@ -32,7 +32,7 @@ class LogSumExp(StandardWorkload):
 
 def logsumexp(x: Array, xp: Any) -> Array:
     """Over the first axis."""
-    a = xp.max(stop_gradient(x, xp), axis=0)
+    a = xp.max(adapter_of(x).stop_gradient(x), axis=0)
     return a + xp.log(xp.sum(xp.exp(x - a), axis=0))
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.adapters import adapter_of
 from ...core.layout import Array, Nest
 from .base import Inputs, StandardWorkload
-from .control import scan
 from .lse import logsumexp
 
 
@@ -74,7 +74,8 @@ def layer(w: Array, b: Array, start: Array, u: Array, xp: Any) -> Array:
         c = f * c + sigmoid(w1 * h + b1, xp) * xp.tanh(w3 * h + b3)
         return xp.stack([o * xp.tanh(c), c])
 
-    return scan(step, start, (sigmoid(w[0] * u + b[0], xp), sigmoid(w[2] * u + b[2], xp)), xp)[1]
+    f, o = sigmoid(w[0] * u + b[0], xp), sigmoid(w[2] * u + b[2], xp)
+    return adapter_of(f).scan(step, start, (f, o))[1]
 
 
 def layer_backward(

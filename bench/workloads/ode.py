@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...backends.adapters import Adapter
+from ...backends.adapters import Adapter, adapter_of
 from ...core.layout import Array
 from .base import Inputs, StandardWorkload, gradient
-from .control import scan
 
 END = 2.0  # of the time interval
 ORDER = 4
@@ -44,7 +43,8 @@ class RungeKutta(StandardWorkload):
             terms = (c[j] * y[ORDER - j : -j] for j in range(1, ORDER + 1))
             return xp.concat([before, sum(terms, y[ORDER:])])
 
-        return scan(step, xp.concat([before, xp.zeros_like(x)]), s, xp)[0][ORDER:]
+        y, _ = adapter_of(x).scan(step, xp.concat([before, xp.zeros_like(x)]), s)
+        return y[ORDER:]
 
     def by_autodiff(self, framework: Adapter, x: Array, s: int) -> Array:
         return gradient(framework, lambda x: self.value(x, s, xp=framework.xp)[-1], x)

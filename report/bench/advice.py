@@ -4,17 +4,17 @@ from ...bench.analysis.conclusions import (
     SHORT_RUN,
     Crossover,
     Measurements,
-    Ranking,
+    SpeedOrder,
     frameworks_own,
     is_faster,
-    overtakes_after,
+    pace,
     rank,
     rank_from_launch,
     speedup,
-    total_seconds,
     tuned,
 )
 from ...bench.results import Benchmark, Case, Measurement, Workload
+from ...core.support.wording import roughly
 from ...tables.table import count
 from ..summary import Grid, Line
 
@@ -40,7 +40,7 @@ def what_to_use(run: Benchmark) -> Grid:
 def _choices(cells: Measurements, unit: str) -> tuple[str, str]:
     short, long = rank_from_launch(cells, SHORT_RUN[unit]), rank(cells)
     first, fastest = cells[short.order[0]], cells[long.order[0]]
-    taken = duration(total_seconds(first, SHORT_RUN[unit]))
+    taken = duration(pace(first).seconds(SHORT_RUN[unit]))
     if not all(cell.step_seconds.is_bounded for cell in cells.values()):
         return ONE_PROCESS, ONE_PROCESS
     for_long = f"{_named(long)}: {duration(fastest.step_seconds.value)} a {unit}"
@@ -52,14 +52,14 @@ def _choices(cells: Measurements, unit: str) -> tuple[str, str]:
     return f"{_named(short)}: {taken}", for_long
 
 
-def _named(ranking: Ranking) -> str:
+def _named(ranking: SpeedOrder) -> str:
     if len(ranking.order) == 1:
         return f"only {ranking.order[0]} was timed"
     return ranking.winner or f"{' or '.join(ranking.tied)} ({UNCLEAR})"
 
 
 def _lead(one: Measurement, other: Measurement, label: str, unit: str) -> str:
-    steps = overtakes_after(one, other)
+    steps = pace(one).catches_up_with(pace(other))
     when = f"overtakes it after {roughly(steps)} {unit}s" if steps >= 2 else "starts no later"
     return f"{times(speedup(one, other))} the speed of {label}, and {when}"
 
@@ -162,7 +162,3 @@ def duration(seconds: float) -> str:
 
 def times(ratio: float) -> str:
     return f"{ratio:.1f}×" if ratio < 10 else f"{roughly(ratio)}×"
-
-
-def roughly(number: float) -> str:
-    return f"{float(f'{number:.2g}'):,.0f}"

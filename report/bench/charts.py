@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
-from ...bench.analysis.conclusions import Axis, on_tables, series, total_seconds
+from ...bench.analysis.conclusions import Axis, on_tables, pace, series
 from ...bench.analysis.intervals import Estimate
 from ...bench.results import Benchmark, Case, Workload
 from ...core.support.errors import InputError
@@ -79,7 +79,7 @@ def from_launch(run: Benchmark, case: Case) -> Figure:
     repaid = longest_start / min(m.step_seconds.value for m in measured.values())
     steps = np.geomspace(1, max(30 * repaid, 1000), 40)
     for label, m in measured.items():
-        axes.loglog(steps, [total_seconds(m, n) for n in steps], markevery=[0], **styles[label])
+        axes.loglog(steps, [*map(pace(m).seconds, steps)], markevery=[0], **styles[label])
     axes.set(xlabel=f"{case.unit}s", ylabel="seconds, with import and compile")
     axes.set_title("From a cold start: lower is faster", fontsize=10)
     _add_legend(sheet, {label: styles[label] for label in measured}, columns=3)

@@ -1,9 +1,6 @@
 """Run a program that may never end, or may take all the memory."""
 
-import os
-import signal
 import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +9,9 @@ from time import monotonic
 
 import psutil
 
+from ...core.support.processes import child_environment, kill, stop_with_descendants
+
 POLL_SECONDS = 0.05
-# One core each, and no window or GPU.
-ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"], "1")
-ENVIRONMENT |= {"MPLBACKEND": "Agg", "JAX_PLATFORMS": "cpu", "PYTHONUTF8": "1"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Limits:
                 stdin=given,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | ENVIRONMENT,
+                env=child_environment(1) | {"MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
                 start_new_session=True,
             )
         family, began = [psutil.Process(process.pid)], monotonic()
@@ -52,10 +48,5 @@ class Limits:
                     return f"It was stopped after {self.deadline:g} s. Is it waiting for ever?"
             return f"It ended Python before it was marked, with exit status {process.poll()}."
         finally:
-            if sys.platform != "win32":
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            for each in family:
-                with suppress(psutil.Error):
-                    each.kill()
-            process.wait()
+            stop_with_descendants(process)
+            kill(family)  # any that left its group, and has outlived it

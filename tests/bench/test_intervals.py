@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 from trigrad.bench.analysis.conclusions import is_faster
 from trigrad.bench.analysis.intervals import critical_t, median_of, ratio_of
@@ -25,9 +25,9 @@ def draw():
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 10, 100])
 @pytest.mark.parametrize("confidence", [0.95, 0.9999])
-def test_critical_values_are_scipys(confidence, freedom):
-    expected = stats.t.ppf((1 + confidence) / 2, freedom)
-    assert critical_t(confidence, freedom) == pytest.approx(expected, rel=1e-4)
+def test_critical_values_leave_the_right_area_in_the_tails(confidence, freedom):
+    tail, _ = integrate.quad(stats.t(freedom).pdf, critical_t(confidence, freedom), np.inf)
+    assert 2 * tail == pytest.approx(1 - confidence, rel=1e-4)
 
 
 @pytest.mark.parametrize("processes", [2, PROCESSES])
