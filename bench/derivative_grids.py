@@ -1,20 +1,20 @@
 """What to measure of a function, of the two sides of a parity, and of the standard workloads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
 from ..backends.registry import why_unable
 from ..core.objective import Objective
-from ..core.support.errors import InputError, TooLarge, unknown
+from ..core.support.errors import InputError, TooLarge
 from ..fitting.options import Options
 from ..fitting.prepare import make_problem
 from ..verify.parity import parity
 from ..verify.parity.sides import read_side
 from .cells.process import CellFailure
 from .cells.scheduler import PendingCell, WorkloadSpec, cells_that_fit
-from .grid import Choices, Grid, listed
+from .grid import Choices, Grid, chosen
 from .results import Workload
 from .subjects.base import Candidate, Subject
 from .subjects.copying import copying, pickled
@@ -32,7 +32,7 @@ def function_grid(choices: Choices, objective: Objective, of: Any) -> Grid:
         sample = sample_of(own, choices.seed)
         possible = [name for name in OPERATIONS if sample.is_number or name not in OF_ONE_NUMBER]
         usual = ("value", "gradient", "hvp") if sample.is_number else ("value", "jacfwd", "jacrev")
-        operations = _chosen("operation", usual if of is None else of, OPERATIONS, possible)
+        operations = chosen("operation", usual if of is None else of, OPERATIONS, possible)
         if unsuited := [name for name in operations if name not in possible]:
             raise InputError(
                 f"The {unsuited[0]} needs a function that returns one number, and {own.name} "
@@ -71,7 +71,7 @@ def _require_room(subject: Subject, operations: list[str]) -> None:
 
 
 def sides_grid(choices: Choices, a: Any, b: Any, of: Any, **calling: Any) -> Grid:
-    operations = _chosen("operation", "all" if of is None else of, ("value", "gradient"))
+    operations = chosen("operation", "all" if of is None else of, ("value", "gradient"))
     found = parity(a, b, **calling)
     if found.verdict == "inconclusive":
         raise InputError(f"The sides cannot be compared, so they are not timed. {found.message}")
@@ -116,9 +116,9 @@ def sides_grid(choices: Choices, a: Any, b: Any, of: Any, **calling: Any) -> Gri
 def workload_grid(choices: Choices, names: Any, of: Any) -> Grid:
     if choices.dtypes != ["float64"]:
         raise InputError("The standard workloads are defined in float64. Leave dtype out.")
-    workloads = [WORKLOADS[name] for name in _chosen("workload", names, WORKLOADS)]
+    workloads = [WORKLOADS[name] for name in chosen("workload", names, WORKLOADS)]
     known = dict.fromkeys(["value", *(workload.operation for workload in workloads)])
-    asked, specs = _chosen("operation", "all" if of is None else of, known), []
+    asked, specs = chosen("operation", "all" if of is None else of, known), []
     for threads, workload in product(choices.threads, workloads):
         operations = [name for name in asked if name in ("value", workload.operation)]
         suited = [c for c in choices.candidates if c.mode in workload.modes(c.name)]
@@ -151,14 +151,3 @@ def _cells(
         for candidate in (c for c in timed if not why_not(c.framework, "value")):
             cells["value", candidate] = PendingCell(candidate, "value", is_shown=False)
     return list(cells.values())
-
-
-def _chosen(
-    kind: str, given: Any, known: Iterable[str], everything: Iterable[str] | None = None
-) -> list[str]:
-    """Return the names that were given, where "all" stands for everything."""
-    names = listed(kind, given, (), lambda name: str(name).lower())
-    for name in names:
-        if name not in (*known, "all"):
-            raise unknown(kind, name, (*known, "all"))
-    return list(everything or known) if "all" in names else names

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from ..backends.registry import MODES, find_backend
-from ..core.model import Model
+from ..core.model import Model, is_supervised
 from ..core.models import find_model
 from ..core.support.errors import InputError, unknown, whole_number
 from ..core.support.memory import require_memory
@@ -144,13 +144,13 @@ def _on_synthetic_data(quick: bool, model: Any, rows: Any, features: Any) -> Mod
 def _on_own_data(X: Any, y: Any, model: Any, rows: Any, reading: dict[str, Any]) -> ModelsAndData:
     read = cache(lambda supervised: load_dataset(X, y, supervised=supervised, **reading))
     inputs: ModelsAndData = []
-    for chosen in [None] if model is None else listed("model", model, [], find_model):
-        data = read(chosen is None or chosen.target is not None)
+    for named in [None] if model is None else listed("model", model, [], find_model):
+        data = read(is_supervised(named))
         m, n = data.X.shape
         for height in listed("rows", rows, [m], lambda text: _count("rows", text, 2)):
             if height > m:
                 raise InputError(f"rows is {height:,}, but {data.source} has {m:,}. Ask for fewer.")
-            inputs.append((match_target(chosen, data).model, Shape(height, n), data))
+            inputs.append((match_target(named, data).model, Shape(height, n), data))
     return inputs
 
 
@@ -162,6 +162,17 @@ def listed(name: str, given: Any, default: Iterable, read: Callable[[Any], Item]
     if not (found := list(dict.fromkeys(map(read, items)))):
         raise InputError(f"{name} is empty. List at least one, or leave it out.")
     return found
+
+
+def chosen(
+    kind: str, given: Any, known: Iterable[str], everything: Iterable[str] | None = None
+) -> list[str]:
+    """Return the names that were given, where "all" stands for everything."""
+    names = listed(kind, given, (), lambda name: str(name).lower())
+    for name in names:
+        if name not in (*known, "all"):
+            raise unknown(kind, name, (*known, "all"))
+    return list(everything or known) if "all" in names else names
 
 
 def _count(name: str, value: object, least: int) -> int:

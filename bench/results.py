@@ -107,7 +107,7 @@ class Cell:
     status: CellStatus
     reason: str = ""
     measurement: Measurement | None = None
-    operation: str = "step"
+    operation: str = "step"  # the only one in format 1
 
     def __post_init__(self) -> None:
         if (self.status == "ok") != (self.measurement is not None):
@@ -152,7 +152,7 @@ class Benchmark(Displayable):
     seconds: Amount = 0.0
     interrupted: bool = False
     notes: list[str] = field(default_factory=list)
-    subject: SubjectKind = "tables"
+    subject: SubjectKind = "tables"  # the only kind in format 1
 
     @property
     def data_name(self) -> str:
@@ -200,16 +200,8 @@ def load_benchmark(path: str | Path) -> Benchmark:
     if version not in (1, 2) or fields.get("kind") != "benchmark":
         raise InputError(f"{path} is not a saved benchmark. {again}")
     try:
-        return TypeAdapter(Benchmark).validate_python(_migrated(fields))
+        return TypeAdapter(Benchmark).validate_python(fields)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise InputError(f"{path} is damaged at {where}: {first['msg']}. {again}") from error
-
-
-def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 timed only steps of descent on tables. Its samples mean what they do now."""
-    if fields["format"] == 1 and isinstance(cells := fields.get("cells"), list):
-        steps = [cell | {"operation": "step"} if isinstance(cell, dict) else cell for cell in cells]
-        return fields | {"subject": "tables", "cells": steps}
-    return fields

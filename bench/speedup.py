@@ -13,12 +13,13 @@ from ..backends.checks.reference import Expected, Reference
 from ..backends.registry import MODES
 from ..core.models import MODELS
 from ..core.optimizers import PLAIN_DESCENT
-from ..core.support.errors import TrigradError, unknown
+from ..core.support.errors import TrigradError
 from ..core.support.timing import SAMPLES, interleaved
 from ..core.trainer import Trainer
 from ..fitting.fit import make_trainer
 from ..verify.crosscheck import on_few_rows
 from ..verify.update_tolerance import StepInputs
+from .grid import chosen
 from .peers import PEERS, USUAL, Task, find_peer
 from .synthetic import Shape, benchmark_model, synthetic
 
@@ -57,9 +58,8 @@ def side_by_side(
     task = Task.load(name, X, y, start)
     runs: Runs = {peer: partial(find_peer(peer)(task), lr) for peer in peers}
     runs |= {backend: partial(trainer.run, start, lr) for backend, trainer in trainers.items()}
-    require_same_theta(
-        runs, start, _step_tolerance(trainers[backends[0]], lr)
-    )  # which also compiles everything
+    tolerance = _step_tolerance(trainers[backends[0]], lr)
+    require_same_theta(runs, start, tolerance)  # which also compiles everything
     runs[READ] = partial(read, X.ravel())
     return StepTimes(name, shape, interleaved(runs, rounds))
 
@@ -72,12 +72,10 @@ def read(numbers: np.ndarray, times: int) -> None:
 def _step_tolerance(trainer: Trainer, lr: float) -> np.ndarray:
     """Return how far rounding can move the first step, by the cross-check's rule."""
     start, reference = trainer.initial_theta(), Reference(trainer.objective)
-    expected = Expected(
-        reference, start, (on_few_rows(trainer.objective) or reference).rounding(start)
-    )
-    return StepInputs(start, (), PLAIN_DESCENT, lr).tolerance(
-        expected.gradient, expected.tolerance()
-    )
+    few_rows = on_few_rows(trainer.objective) or reference
+    expected = Expected(reference, start, few_rows.rounding(start))
+    first = StepInputs(start, (), PLAIN_DESCENT, lr)
+    return first.tolerance(expected.gradient, expected.tolerance())
 
 
 def require_same_theta(runs: Runs, start: np.ndarray, step_tolerance: np.ndarray) -> None:
@@ -127,13 +125,6 @@ def main(
             times = [f"{value:,.{0 if value >= 100 else 2}f}" for value in micros]
             _print_row(str(shape), name, times, [f"{row.gain(b):.2f}x" for b in (None, *paired)])
     print("", *conclusions(rows, paired), sep="\n")
-
-
-def chosen(kind: str, text: str, choices: Iterable[str]) -> list[str]:
-    for name in (names := text.split(",")):
-        if name not in choices:
-            raise unknown(kind, name, choices)
-    return names
 
 
 def _print_row(shape: str, model: str, times: list[str], gains: list[str]) -> None:

@@ -1,22 +1,24 @@
 """`trigrad bench`."""
 
-import inspect
+import signal
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from .flags import Training
-
-_MODEL_FLAGS = ("k", "hidden", "activation", "classify")
-_TABLE_FLAGS = ("target", "header", "sep", "decimal", "skip", "encoding", "sheet", "na", "totals")
-FINE, FAILED, INCONCLUSIVE, INTERRUPTED = 0, 1, 3, 130
+from ..core.support.errors import InputError
+from ..core.support.usercode import names_python
+from .flags import MODEL_SETTINGS, READING, Json, Training, given, with_flags
+from .status import FAILED, FINE, INCONCLUSIVE, INTERRUPTED
 
 
 def _several(meaning: str) -> Any:
     return Option(metavar="LIST", help=meaning)
 
 
+@with_flags(*MODEL_SETTINGS, *(name for name in READING if name != "features"))
 def bench(
     file: Annotated[
         str | None,
@@ -57,7 +59,7 @@ def bench(
         list[Path] | None,
         Option(metavar="FILE", help="Write .json, .csv, .md, .html, .svg or .png. Repeatable."),
     ] = None,
-    json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+    json: Json = False,
     **shared: Any,
 ) -> None:
     """Time every backend and mode fairly, and say which to use."""
@@ -76,7 +78,7 @@ def bench(
         **{"of": of, "workload": workload, "inputs": inputs, "loss": loss, "names": names},
         **{"rows": rows, "features": features, "dtype": dtype, "threads": threads},
         **{"processes": processes, "timeout": timeout, "seed": seed},
-        **{name: value for name, value in shared.items() if value != getattr(Training, name)},
+        **given(shared),
     }
     run = _load_or_run(file, other, {k: value for k, value in options.items() if value is not None})
     comparison = earlier and compare_benchmarks(earlier, run, tolerance=tolerance)
@@ -91,18 +93,11 @@ def bench(
 
 
 def _load_or_run(file: str | None, other: str | None, options: dict[str, Any]) -> Any:
-    import signal
-    import sys
-    from contextlib import redirect_stdout
-
     from ..bench.harness import benchmark
     from ..bench.results import load_benchmark
-    from ..core.objective import Objective
-    from ..core.support.errors import InputError
-    from ..core.support.usercode import load_object, names_python
     from ..report.bench.terminal import progress_with_time_left
     from .parity import find_sides
-    from .train import chosen_model
+    from .train import chosen_model, load_objective
 
     if file and not other and file.lower().endswith(".json"):
         if options:
@@ -110,21 +105,16 @@ def _load_or_run(file: str | None, other: str | None, options: dict[str, Any]) -
         return load_benchmark(file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job keeps its cells too
     with redirect_stdout(sys.stderr), progress_with_time_left() as progress:
-        if settings := {name: options.pop(name) for name in _MODEL_FLAGS if name in options}:
+        if settings := {name: options.pop(name) for name in MODEL_SETTINGS if name in options}:
             options["model"] = chosen_model(Training(model=options.get("model"), **settings))
-        given: list[Any] = [file]
+        subject: list[Any] = [file]
         if file and other:
             calling = {name: options.pop(name, None) for name in ("inputs", "loss", "names")}
-            given, found = find_sides(file, other, **calling)
+            subject, found = find_sides(file, other, **calling)
             options |= found
         elif file and names_python(file):
-            if not isinstance(objective := load_object(file), Objective):
-                raise InputError(
-                    f"{file} is not a trigrad.Objective. Wrap a function as Objective(function, "
-                    "start), give a model with --model, or give a second side."
-                )
-            given = [objective]
-        return benchmark(*given, progress=progress, **options)
+            subject = [load_objective(file, "give a model with --model, or give a second side")]
+        return benchmark(*subject, progress=progress, **options)
 
 
 def exit_status(run: Any, comparison: Any = None) -> int:
@@ -135,9 +125,3 @@ def exit_status(run: Any, comparison: Any = None) -> int:
         return INTERRUPTED
     is_complete = statuses - {"skipped"} == {"ok"} and (not comparison or comparison.is_conclusive)
     return FINE if is_complete else INCONCLUSIVE
-
-
-# Typer sees, in place of **shared, the flags that mean here what they mean to `fit`.
-_own, _training = inspect.signature(bench).parameters, inspect.signature(Training).parameters
-_flags = [*list(_own.values())[:-1], *(_training[name] for name in _MODEL_FLAGS + _TABLE_FLAGS)]
-bench.__signature__ = inspect.Signature(_flags)  # pyright: ignore[reportFunctionMemberAccess]

@@ -1,19 +1,20 @@
 """`trigrad check`."""
 
-import inspect
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from .flags import READING, Training
+from .flags import READING, Json, given, with_flags
+from .status import status_of
 
 if TYPE_CHECKING:
     from ..verify.gradient import GradientCheck
     from ..verify.gradient.script import Script
 
-STATUS = {"correct": 0, "wrong": 1, "inconclusive": 3}
 
-
+@with_flags(*READING)
 def check(
     reference: Annotated[
         str,
@@ -63,25 +64,20 @@ def check(
     order: Annotated[int, Option(help="2 also checks a framework's double backward.")] = 1,
     max_calls: Annotated[int | None, Option(help="The most calls of the function.")] = None,
     seed: Annotated[int, Option(help="For random directions and made-up data.")] = 0,
-    json: Annotated[
-        bool, Option("--json", help="Print the result as JSON, and nothing else.")
-    ] = False,
+    json: Json = False,
     **reading: Any,
 ) -> None:
     """Verify a hand-written derivative.
 
     Exit status: 0 correct, 1 wrong, 2 bad input, 3 inconclusive.
     """
-    import sys
-    from contextlib import redirect_stdout
-
     from ..core.support.jsonable import to_json
     from ..report.check import render_check
     from ..report.terminal import console
     from ..verify.gradient.script import Script, check_script
 
     derivatives = {"grad": grad, "jvp": jvp, "vjp": vjp, "backward": backward}
-    reading = {k: v for k, v in reading.items() if v != getattr(Training, k)}
+    reading = given(reading)
     where = {"at": at, "args": args, "bounds": bounds, "table": table, "max_calls": max_calls}
     has_options = any([*derivatives.values(), *where.values(), reading, wrt, order != 1])
     with redirect_stdout(sys.stderr):  # the user's own prints must not spoil the result
@@ -101,7 +97,7 @@ def check(
         print(to_json(result.to_dict()))
     else:
         console().print(render_check(result))
-    raise Exit(STATUS[result.verdict])
+    raise Exit(status_of(result.verdict))
 
 
 def _check_exercise(script: "Script", seed: int) -> "GradientCheck | None":
@@ -115,9 +111,3 @@ def _check_exercise(script: "Script", seed: int) -> "GradientCheck | None":
 
     task = find_task(exercise.name, whole_number("seed", seed, 0))
     return check_answer(task, script.subject, script.names)
-
-
-# Typer sees, in place of **reading, the flags with which `fit` reads a table.
-*_own, _ = inspect.signature(check).parameters.values()
-_shared = [inspect.signature(Training).parameters[name] for name in READING]
-check.__signature__ = inspect.Signature([*_own, *_shared])  # pyright: ignore[reportFunctionMemberAccess]

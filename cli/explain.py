@@ -1,6 +1,5 @@
 """`trigrad explain`."""
 
-import inspect
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -9,13 +8,12 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..core.support.errors import InputError
-from .flags import Training
+from .flags import MODEL_SETTINGS, READING, Json, Training, given, with_flags
 
-MODEL_FLAGS = ("model", "k", "hidden", "activation", "classify")
-OTHER_FLAGS = ("target", "features", "scale", "intercept", "l2", "seed")
-OTHER_FLAGS += ("header", "sep", "decimal", "skip", "encoding", "sheet", "na", "totals")
+PASSED_ON = ("scale", "intercept", "l2", "seed", *READING)
 
 
+@with_flags("model", *MODEL_SETTINGS, *PASSED_ON)
 def explain(
     subject: Annotated[
         str | None,
@@ -45,9 +43,7 @@ def explain(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write a page to step through (.html), or .json.")
     ] = None,
-    json: Annotated[
-        bool, Option("--json", help="Print the result as JSON, and nothing else.")
-    ] = False,
+    json: Json = False,
     **shared: Any,
 ) -> None:
     """See one derivative by hand, in PyTorch and in JAX."""
@@ -67,9 +63,9 @@ def explain(
     if out:
         check_output(out, FORMATS, [file])
     with redirect_stdout(sys.stderr):  # a print in the user's model must not end up inside JSON
-        if any(shared[name] not in (None, False) for name in MODEL_FLAGS):
+        if any(name in MODEL_SETTINGS for name in given(shared)):
             flags.model = flags.model or subject
-        options = {name: shared[name] for name in OTHER_FLAGS}
+        options = {name: shared[name] for name in PASSED_ON}
         options |= {"forward": forward, "order": order, "vector": vector}
         result = explain(chosen_model(flags) or subject, file, at=at, rows=rows, **options)
 
@@ -88,9 +84,3 @@ def explain(
 def _is_table(subject: str) -> bool:
     is_named_like_one = subject.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".npy", ".npz"))
     return subject == "-" or is_named_like_one or ("." in subject[-6:] and Path(subject).is_file())
-
-
-# Typer reads the signature: in place of **shared, show it the flags as `fit` declares them.
-*_own, _ = inspect.signature(explain).parameters.values()
-_shared = [inspect.signature(Training).parameters[name] for name in MODEL_FLAGS + OTHER_FLAGS]
-explain.__signature__ = inspect.Signature([*_own, *_shared])  # pyright: ignore[reportFunctionMemberAccess]

@@ -1,16 +1,15 @@
 """`trigrad fit`."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from .flags import Training, with_training_flags
+from .flags import Training, with_flags
 
 
-@with_training_flags
+@with_flags()
 def fit(
-    flags: Training,
     file: Annotated[
         str,
         Argument(
@@ -24,9 +23,10 @@ def fit(
             help="numpy, torch, jax or FILE.py:CLASS. Default: the first that can.",
         ),
     ] = None,
+    **flags: Any,
 ) -> None:
     """Train a model, or minimise an objective, on one backend."""
     from ..fitting.fit import fit
     from .train import train
 
-    raise Exit(train(partial(fit, backend=backend), file, flags))
+    raise Exit(train(partial(fit, backend=backend), file, Training(**flags)))

@@ -1,20 +1,24 @@
-"""The flags that `fit` and `compare` share."""
+"""The flags that several commands share."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 READING = ("target", "features", "header", "sep", "decimal", "skip", "encoding", "sheet")
 READING += ("na", "totals")
+MODEL_SETTINGS = ("k", "hidden", "activation", "classify")
+
+Command = TypeVar("Command", bound=Callable[..., None])
+Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
 @dataclass
 class Training:
-    """Each field is a flag."""
+    """Each field is a flag of `fit` and `compare`. Other commands take a few of them."""
 
     target: Annotated[
         str | None,
@@ -103,20 +107,22 @@ class Training:
         Path | None,
         Option(metavar="FILE", help="Write a report: .html, .png, .svg, .json or .csv."),
     ] = None
-    json: Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")] = (
-        False
-    )
+    json: Json = False
 
 
-def with_training_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of Training in place of a command's `flags` parameter."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
-    shared = list(inspect.signature(Training).parameters.values())
+def with_flags(*names: str) -> Callable[[Command], Command]:
+    """Show Typer these fields of Training, or else all, in place of a command's `**flags`."""
 
-    def wrapper(**given: Any) -> None:
-        command(Training(**{f.name: given.pop(f.name) for f in fields(Training)}), **given)
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        shared = inspect.signature(Training).parameters
+        signature = inspect.Signature([*own, *(shared[name] for name in names or shared)])
+        command.__signature__ = signature  # pyright: ignore[reportFunctionMemberAccess]
+        return command
 
-    wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
-    wrapper.__signature__ = inspect.Signature([*own, *shared])  # pyright: ignore[reportFunctionMemberAccess]
-    wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
-    return wrapper
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of Training that are not at their defaults."""
+    return {name: value for name, value in flags.items() if value != getattr(Training, name)}

@@ -1,17 +1,17 @@
 """`trigrad lesson`."""
 
-import inspect
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..core.support.errors import InputError
-from .flags import READING, Training
+from .flags import READING, with_flags
 
 DEFAULT_PAGE = Path("lesson.html")
 
 
+@with_flags(*READING)
 def lesson(
     file: Annotated[str | None, Argument(help="A table. Default: the built-in houses.")] = None,
     out: Annotated[
@@ -29,10 +29,3 @@ def lesson(
         )
     out = out or DEFAULT_PAGE
     print(plain(f"{lesson(file, out=out, **reading)}\nWrote {out}. Open it in a browser."))
-
-
-# Typer sees, in place of **reading, the flags with which `fit` reads a table.
-_own = [*inspect.signature(lesson).parameters.values()][:-1]
-_shared = [inspect.signature(Training).parameters[name] for name in READING]
-lesson.__signature__ = inspect.Signature([*_own, *_shared])  # pyright: ignore[reportFunctionMemberAccess]
-lesson.__annotations__ = {parameter.name: parameter.annotation for parameter in (*_own, *_shared)}

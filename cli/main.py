@@ -19,8 +19,7 @@ from .gradbench import gradbench
 from .lesson import lesson
 from .mark import mark
 from .parity import parity
-
-BAD_INPUT = 2
+from .status import BAD_INPUT
 
 app = typer.Typer(
     help="One gradient descent, three gradients: NumPy by hand, PyTorch autograd and JAX.",

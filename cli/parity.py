@@ -1,11 +1,19 @@
 """`trigrad parity`."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-STATUS = {"agree": 0, "mismatch": 1, "inconclusive": 3}
+from ..core.support.errors import InputError, unknown
+from ..core.support.usercode import load_file
+from .flags import Json
+from .status import status_of
+
 SIDE = "A model, (function, params) or (function, params, state)."
 
 
@@ -29,17 +37,12 @@ def parity(
     time: Annotated[
         bool, Option("--time", help="If they agree, time both. `trigrad bench A B` has options.")
     ] = False,
-    json: Annotated[
-        bool, Option("--json", help="Print the result as JSON, and nothing else.")
-    ] = False,
+    json: Json = False,
 ) -> None:
     """Compare two implementations, and find the line where they part.
 
     Exit status: 0 agree, 1 mismatch, 2 bad input, 3 inconclusive.
     """
-    import sys
-    from contextlib import redirect_stdout
-
     from ..core.support.jsonable import to_json
     from ..report.parity import render
     from ..report.terminal import console
@@ -60,7 +63,7 @@ def parity(
         if run:
             console().print()
             console().print(str(run), soft_wrap=True)
-    raise Exit(exit_status(run) if run else STATUS[result.verdict])
+    raise Exit(exit_status(run) if run else status_of(result.verdict))
 
 
 def _timed(sides: list[Any], found: dict[str, Any]) -> Any:
@@ -82,12 +85,6 @@ def find_sides(a: str, b: str, **options: str | None) -> tuple[list[Any], dict[s
 
 def _finder(*references: str) -> Callable[[str], Any]:
     """Each file runs once: a second run could draw other random weights."""
-    from functools import cache
-    from pathlib import Path
-
-    from ..core.support.errors import InputError, unknown
-    from ..core.support.usercode import load_file
-
     load, files = cache(load_file), [reference.rpartition(":")[0] for reference in references]
     if not all(files):
         raise InputError("Give each side as FILE.py:NAME, as in: my.py:a my.py:b --inputs x")

@@ -18,36 +18,25 @@ from ..core.support.jsonable import to_json
 from ..core.support.usercode import load_object, names_python
 from ..fitting.result import Fit
 from ..fitting.table_result import TableFit
-from ..report import display
+from ..report import run as report
 from ..report.fit import progress_bar, show
 from ..report.spreadsheet import predictions, to_csv
-from ..report.summary import summarise
+from ..report.summary import leading_fit, summarise
 from ..report.terminal import console, plain
 from ..tables.dataset import Dataset
 from ..tables.examples import given_or_example
 from ..tables.typed import file_or_row
 from ..verify.compare import Comparison
-from .flags import READING, Training
+from .flags import MODEL_SETTINGS, READING, Training, given
+from .status import status_of
 
-FINE, FAILED, INTERRUPTED = 0, 1, 130
-OPTIONS = (
-    "mode",
-    "optimizer",
-    "lr",
-    "steps",
-    "scale",
-    "degree",
-    "intercept",
-    "l2",
-    "dtype",
-    "threads",
-    "seed",
-)
+OPTIONS = ("mode", "optimizer", "lr", "steps", "scale", "degree", "intercept", "l2", "dtype")
+OPTIONS += ("threads", "seed", "record_every")
 
 
 def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Training) -> int:
     if flags.out:
-        check_output(flags.out, display.FORMATS, [file, flags.predict])
+        check_output(flags.out, report.FORMATS, [file, flags.predict])
     if flags.threads and flags.threads > 0:
         os.environ["PJRT_NPROC"] = str(flags.threads)  # JAX reads this once, when it starts
     # A print in the user's model must not end up inside JSON or CSV.
@@ -58,10 +47,10 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
         theta0 = (
             flags.theta0 if flags.theta0 in (None, "random") else _numbers(flags.theta0, "--theta0")
         )
-        options = {name: getattr(flags, name) for name in (*OPTIONS, "record_every")}
+        options = {name: getattr(flags, name) for name in OPTIONS}
         result = work(subject, model=model, theta0=theta0, timed=True, progress=progress, **options)
 
-    fit = result if isinstance(result, Fit) else result.fits[result.leader]
+    fit = leading_fit(result)
     table = None
     if new_rows is not None and isinstance(fit, TableFit) and fit.status != "diverged":
         table = predictions(fit, new_rows)
@@ -73,10 +62,10 @@ def train(work: Callable[..., Fit | Comparison], file: str | None, flags: Traini
         if table:
             print(to_csv(*table), end="")
     if flags.out:
-        display.save(result, flags.out)
+        report.save(result, flags.out)
         if not flags.json:
             console(stderr=new_rows is not None).print(plain(f"Wrote {flags.out}."))
-    return _exit_status(result)
+    return status_of(result.run.outcome if isinstance(result, Fit) else result.verdict)
 
 
 def _subject(
@@ -86,32 +75,25 @@ def _subject(
     if file is None or not names_python(file):
         data = given_or_example(model, file, **reading)
         return data, None if predict is None else data.encode(file_or_row(predict))
-    objective = load_object(file)
-    if not isinstance(objective, Objective):
-        raise InputError(
-            f"{file} is not a trigrad.Objective. Wrap a function as Objective(function, start), or "
-            "give a model with --model."
-        )
-    for flag, value in (reading | {"predict": predict}).items():
-        if value != getattr(Training, flag):
-            raise InputError(f"--{flag} needs a table, and {file} is an Objective. Leave it out.")
+    objective = load_objective(file, "or give a model with --model")
+    if flag := next(iter(given(reading | {"predict": predict})), None):
+        raise InputError(f"--{flag} needs a table, and {file} is an Objective. Leave it out.")
     return objective, None
 
 
-def _exit_status(result: Fit | Comparison) -> int:
-    ending = result.run.outcome if isinstance(result, Fit) else result.verdict
-    return {"interrupted": INTERRUPTED, "diverged": FAILED, "mismatch": FAILED}.get(ending, FINE)
+def load_objective(reference: str, other_ways: str) -> Objective:
+    if not isinstance(objective := load_object(reference), Objective):
+        raise InputError(
+            f"{reference} is not a trigrad.Objective. Wrap a function as "
+            f"Objective(function, start), {other_ways}."
+        )
+    return objective
 
 
 def chosen_model(flags: Training) -> Model | None:
-    hidden = None if flags.hidden is None else _numbers(flags.hidden, "--hidden")
-    given = {
-        "k": flags.k,
-        "hidden": hidden,
-        "activation": flags.activation,
-        "classify": flags.classify or None,
-    }
-    settings = {name: value for name, value in given.items() if value is not None}
+    settings = given({name: getattr(flags, name) for name in MODEL_SETTINGS})
+    if flags.hidden is not None:
+        settings["hidden"] = _numbers(flags.hidden, "--hidden")
     if flags.model is None and settings:
         raise InputError(f"--{next(iter(settings))} belongs to a model. Name one with --model.")
     return None if flags.model is None else find_model(flags.model, **settings)

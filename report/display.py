@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any
 
 from ..core.support.errors import InputError
-from .run import FORMATS as FORMATS
 
 # Where a result's class is defined, and what reports on it. The first match wins.
 _REPORTERS = {

@@ -1,4 +1,4 @@
-"""A fit or a comparison in the terminal."""
+"""A summary in the terminal, and the progress of a descent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,17 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ..fitting.descent.driver import Progress as OnProgress
-from .summary import Grid, Line, Summary
-from .terminal import console, plain
-
-_STYLES = {"plain": "", "good": "green", "warning": "yellow", "bad": "red"}
+from .summary import Line, Summary, TextTable
+from .terminal import TONES, console, plain
 
 
 def show(summary: Summary, out: Console) -> None:
     for before, item in pairwise([None, *summary]):
-        if isinstance(before, Grid) or isinstance(item, Grid):
+        if isinstance(before, TextTable) or isinstance(item, TextTable):
             out.print()
-        if isinstance(item, Grid):
+        if isinstance(item, TextTable):
             _show_grid(item, out)
         elif item is not None:
             _show_line(item, out)
@@ -30,14 +28,14 @@ def show(summary: Summary, out: Console) -> None:
 
 def _show_line(line: Line, out: Console) -> None:
     label = Text(f"{line.label:<9}", "bold")
-    text = Text(plain(line.text), _STYLES[line.tone])
+    text = Text(plain(line.text), TONES[line.tone])
     # Into a file or a pipe, a sentence stays on one line, where it can be searched for.
     for part in text.wrap(out, out.width - 9) if out.is_terminal else [text]:
         out.print(label + part, soft_wrap=True)
         label = Text(" " * 9)
 
 
-def _show_grid(grid: Grid, out: Console) -> None:
+def _show_grid(grid: TextTable, out: Console) -> None:
     if grid.title:
         out.print(Text(f" {plain(grid.title)}", "bold"), soft_wrap=True)
     header, *rows = ([Text(plain(cell)) for cell in row] for row in (grid.header, *grid.rows))

@@ -3,7 +3,6 @@
 Matplotlib takes most of a second to import, so only the functions that draw import it.
 """
 
-import io
 from base64 import b64encode
 from pathlib import Path
 from typing import Any
@@ -14,17 +13,14 @@ from ..fitting.result import Fit
 from ..verify.compare import Comparison
 from .fit import show
 from .spreadsheet import coefficients_csv
-from .summary import summarise
-from .terminal import console
+from .summary import leading_fit, summarise
+from .terminal import captured
 
 FORMATS = (".html", ".png", ".svg", ".json", ".csv")
 
 
 def text(result: Fit | Comparison) -> str:
-    out = console()
-    out.file = buffer = io.StringIO()
-    show(summarise(result), out)
-    return buffer.getvalue().rstrip()
+    return captured(lambda out: show(summarise(result), out))
 
 
 def plot(result: Fit | Comparison) -> Any:
@@ -37,7 +33,7 @@ def html(result: Fit | Comparison) -> str:
     from .page import render
     from .plots import charts, picture
 
-    fit = _leader(result)
+    fit = leading_fit(result)
     return render(
         "run.html",
         model=fit.problem.objective.name,
@@ -59,7 +55,7 @@ def notebook(result: Fit | Comparison) -> str:
 
 
 def save(result: Fit | Comparison, path: str | Path) -> None:
-    source = _leader(result).problem.source
+    source = leading_fit(result).problem.source
     write_atomically(path, _content(result, check_output(path, FORMATS, [source]).suffix.lower()))
 
 
@@ -67,13 +63,9 @@ def _content(result: Fit | Comparison, suffix: str) -> str | bytes:
     if suffix == ".json":
         return to_json(result.to_dict())
     if suffix == ".csv":
-        return coefficients_csv(_leader(result))
+        return coefficients_csv(leading_fit(result))
     if suffix == ".html":
         return html(result)
     from .figures import image
 
     return image(plot(result), suffix.removeprefix("."))
-
-
-def _leader(result: Fit | Comparison) -> Fit:
-    return result if isinstance(result, Fit) else result.fits[result.leader]

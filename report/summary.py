@@ -29,8 +29,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A table whose first column is text and whose others are numbers."""
+class TextTable:
+    """Its first column names the rows, and the others hold numbers."""
 
     header: list[str]
     rows: list[list[str]]
@@ -38,7 +38,7 @@ class Grid:
     title: str = ""
 
 
-Summary = list[Line | Grid]
+Summary = list[Line | TextTable]
 
 
 def summarise(result: Fit | Comparison) -> Summary:
@@ -48,6 +48,10 @@ def summarise(result: Fit | Comparison) -> Summary:
     notes = [Line("Note", note, "warning") for note in result.notes]
     fit = result.fits[result.leader]
     return [*_fit(fit, ""), *_times(result.fits, *ranking), _verdict(result), *notes]
+
+
+def leading_fit(result: Fit | Comparison) -> Fit:
+    return result if isinstance(result, Fit) else result.fits[result.leader]
 
 
 def _fit(fit: Fit, on: str) -> Summary:
@@ -76,7 +80,7 @@ def _fit(fit: Fit, on: str) -> Summary:
 _METRICS = {"rmse": "RMSE", "r_squared": "R²", "explained_variance": "variance explained"}
 
 
-def _grid(table: ParameterTable, fit: Fit) -> Grid:
+def _grid(table: ParameterTable, fit: Fit) -> TextTable:
     (height, width), shown = table.values.shape, 1 + MOST_COLUMNS
     digits = 10 if width == 1 and fit.theta.itemsize == 8 else 6 if width < 5 else 4
     rows = [
@@ -92,7 +96,7 @@ def _grid(table: ParameterTable, fit: Fit) -> Grid:
         )
     title = fit.problem.parameters_title if isinstance(fit, TableFit) else "Parameters"
     rows += [table.footer[:shown]] * bool(table.footer)
-    return Grid(table.header[:shown], rows, caption, title)
+    return TextTable(table.header[:shown], rows, caption, title)
 
 
 def _times(fits: dict[str, Fit], *ranking: Line) -> Summary:
@@ -110,7 +114,7 @@ def _times(fits: dict[str, Fit], *ranking: Line) -> Summary:
             row["status"] = _status(fit)
     header = list(dict.fromkeys(name for row in cells.values() for name in row))
     rows = [[label, *(row.get(name, "–") for name in header)] for label, row in cells.items()]
-    grid = Grid(["backend", *header], rows, caption, "Time for this run")
+    grid = TextTable(["backend", *header], rows, caption, "Time for this run")
     return [grid, *ranking, *_modes(fits), _machine(next(iter(fits.values())))]
 
 

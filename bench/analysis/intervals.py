@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 ByProcess = Sequence[Sequence[float]]
 
-MOST_LENT = 4  # with more, a few noisy cells among quiet ones raise false alarms
+# Degrees of freedom. With more, a few noisy cells among quiet ones raise false alarms.
+MOST_POOLED = 4
 
 
 class Estimate(NamedTuple):
@@ -57,7 +58,7 @@ def ratios_of(pairs: Sequence[tuple[ByProcess, ByProcess]], confidence: float) -
     """Return the ratio of each pair, where a pair is one cell in two runs, and the cells are alike.
 
     A cell's few processes can agree by chance, so it is given at least the cells' mean variance.
-    In return, the others lend it a few degrees of freedom.
+    In return, it gains a few degrees of freedom from the others.
     """
     logs = [(_log_medians(top), _log_medians(bottom)) for top, bottom in pairs]
     variances = {
@@ -70,7 +71,7 @@ def ratios_of(pairs: Sequence[tuple[ByProcess, ByProcess]], confidence: float) -
     for number, own in variances.items():
         a, b = logs[number]
         error = sqrt(max(own, typical) * (1 / len(a) + 1 / len(b)))
-        freedom = len(a) + len(b) - 2 + min(len(variances) - 1, MOST_LENT)
+        freedom = len(a) + len(b) - 2 + min(len(variances) - 1, MOST_POOLED)
         margin = critical_t(confidence, freedom) * error
         ratios[number] = _estimate(ratios[number].value, fmean(a) - fmean(b), margin)
     return ratios

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import chain, permutations
 from typing import Any
 
@@ -24,7 +24,7 @@ from ...core.objective import Objective
 from ...core.support.constants import EPS
 from ...core.support.errors import InputError
 from ...core.support.nests import map_arrays
-from ...core.support.usercode import blame, parameter_names, source_file
+from ...core.support.usercode import blame, source_file, with_xp
 from .base import disagreement, flat, leaves, worst_entry
 
 PLACES = ("At the start", "Near the start")
@@ -83,8 +83,7 @@ def sample_of(objective: Objective, seed: int) -> Sample:
 
 def version_of(objective: Objective, framework: Adapter) -> Callable[..., Nest]:
     """Return f(params, *args), as this framework runs it."""
-    function: Any = objective.for_framework(framework.name).function
-    return partial(function, xp=framework.xp) if "xp" in parameter_names(function) else function
+    return with_xp(objective.for_framework(framework.name).function, framework.xp)
 
 
 class FunctionCheck:

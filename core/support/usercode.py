@@ -5,6 +5,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +91,11 @@ def parameter_names(function: Callable[..., Any]) -> list[str]:
         return list(inspect.signature(function).parameters)
     except (TypeError, ValueError):  # compiled code may have no signature
         return []
+
+
+def with_xp(function: Any, xp: Any) -> Callable[..., Any]:
+    """Return the function with the array namespace filled in, if it takes one."""
+    return partial(function, xp=xp) if "xp" in parameter_names(function) else function
 
 
 def require_functions(**functions: Any) -> Callable[..., Any]:

@@ -1,6 +1,5 @@
 """A benchmark, or its comparison with an earlier one, as text, a chart, a page or a file."""
 
-import io
 from dataclasses import asdict, fields
 from math import inf
 from pathlib import Path
@@ -15,7 +14,7 @@ from ..figures import image, svg
 from ..page import render
 from ..spreadsheet import to_csv
 from ..summary import Summary
-from ..terminal import console
+from ..terminal import captured, console
 from . import advice, code, summary
 from .charts import from_launch, headline, one_panel, panels
 from .markdown import markdown
@@ -31,10 +30,7 @@ def show(result: Result) -> None:
 
 
 def text(result: Result) -> str:
-    out = console()
-    out.file = buffer = io.StringIO()
-    show_benchmark(*_parts(result), out)
-    return buffer.getvalue().rstrip()
+    return captured(lambda out: show_benchmark(*_parts(result), out))
 
 
 def plot(result: Result) -> Figure:

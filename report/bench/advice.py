@@ -16,14 +16,14 @@ from ...bench.analysis.conclusions import (
 from ...bench.results import Benchmark, Case, Measurement, Workload
 from ...core.support.wording import roughly
 from ...tables.table import count
-from ..summary import Grid, Line
+from ..summary import Line, TextTable
 
 UNCLEAR = "too close or too noisy to tell"
 ONE_PROCESS = "no verdict from one process"
 JACOBIANS = {"jacfwd": "forward", "jacrev": "reverse"}
 
 
-def what_to_use(run: Benchmark) -> Grid:
+def what_to_use(run: Benchmark) -> TextTable:
     """Return a row for each case: the choice for a short run, and for a long one."""
     cases = {case: own for case, cells in run.measured().items() if (own := frameworks_own(cells))}
     if run.subject == "workloads":  # there, the value is timed only as a yardstick
@@ -34,7 +34,7 @@ def what_to_use(run: Benchmark) -> Grid:
         f"A short run is {short} from launch, with import, set-up and compile included. Only the "
         "plain and compiled modes count here, since you can write those without trigrad."
     )
-    return Grid([row_kind(run), "short run", "long run"], rows, caption)
+    return TextTable([row_kind(run), "short run", "long run"], rows, caption)
 
 
 def _choices(cells: Measurements, unit: str) -> tuple[str, str]:

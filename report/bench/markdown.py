@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ...bench.results import Benchmark
-from ..summary import Grid, Line, Summary
+from ..summary import Line, Summary, TextTable
 from ..terminal import plain
 from .advice import jacobian_modes, what_to_use
 from .code import listings, meaning
@@ -36,7 +36,7 @@ def _blocks(summary: Summary) -> list[str]:
     blocks = []
     for _, group in groupby(summary, type):
         items = list(group)
-        blocks += [_table(item) for item in items if isinstance(item, Grid)]
+        blocks += [_table(item) for item in items if isinstance(item, TextTable)]
         blocks.append("\n".join(_bullet(item) for item in items if isinstance(item, Line)))
     return [block for block in blocks if block]
 
@@ -45,7 +45,7 @@ def _bullet(line: Line) -> str:
     return "- " + f"**{line.label}:** " * bool(line.label) + _escaped(line.text)
 
 
-def _table(grid: Grid) -> str:
+def _table(grid: TextTable) -> str:
     def row(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(_escaped, cells))} |"
 

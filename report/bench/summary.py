@@ -6,7 +6,7 @@ from ...bench.analysis.conclusions import crossovers
 from ...bench.analysis.regression import BenchmarkComparison, Change
 from ...bench.results import NOISY, Benchmark, Case, Cell, Measurement
 from ...tables.table import count
-from ..summary import Grid, Line, Summary, amount
+from ..summary import Line, Summary, TextTable, amount
 from .advice import crossover, duration, of_one_case, row_kind, shared_settings, times, title
 
 HAND_DERIVED = "NumPy's speed has a price: its derivative must be worked out by hand."
@@ -54,7 +54,7 @@ def details(case: Case, cells: list[Cell]) -> Summary:
     """Return one case's figures, its failures and its conclusions."""
     measured = {cell.label: cell.measurement for cell in cells if cell.measurement}
     rows = [{"backend": label} | _figures(m, case) for label, m in measured.items()]
-    summary: Summary = [Grid([*rows[0]], [[*row.values()] for row in rows])] if rows else []
+    summary: Summary = [TextTable([*rows[0]], [[*row.values()] for row in rows])] if rows else []
     for cell in cells:
         if not cell.measurement:
             tone = "warning" if cell.status == "skipped" else "bad"
@@ -62,7 +62,7 @@ def details(case: Case, cells: list[Cell]) -> Summary:
     return summary + of_one_case(measured, case.unit)
 
 
-def overview(run: Benchmark) -> Grid:
+def overview(run: Benchmark) -> TextTable:
     """Return a row per case and a column per candidate, in the unit of the charts."""
 
     def shown(cell: Cell) -> str:
@@ -79,7 +79,7 @@ def overview(run: Benchmark) -> Grid:
         rows.append([title(case, run), *(texts.get(label, "–") for label in labels)])
     unit = "Steady time, and in brackets its multiple of the value's"
     unit = "Steady rows per second" if run.subject == "tables" else unit
-    return Grid([row_kind(run), *labels], rows, f"{unit}; ? marks a noisy cell.")
+    return TextTable([row_kind(run), *labels], rows, f"{unit}; ? marks a noisy cell.")
 
 
 def findings(run: Benchmark) -> list[Line]:
@@ -119,7 +119,7 @@ def changes(comparison: BenchmarkComparison) -> Summary:
     ]
     summary: Summary = [Line("Baseline", comparison.baseline.started)]
     summary += [Line("Note", note, "warning") for note in comparison.notes]
-    summary += [Grid(["cell", "time", "interval", "verdict"], rows)] if rows else []
+    summary += [TextTable(["cell", "time", "interval", "verdict"], rows)] if rows else []
     return [*summary, _verdict(comparison)]
 
 

@@ -13,7 +13,7 @@ from rich.text import Text
 from ...bench.results import Benchmark
 from ...fitting.descent.driver import Progress as OnProgress
 from ..fit import show
-from ..summary import Grid, Line, Summary
+from ..summary import Line, Summary, TextTable
 from ..terminal import console, plain
 from .advice import jacobian_modes, what_to_use
 from .code import meaning
@@ -38,7 +38,7 @@ def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:
     for case, cells in run.by_case().items():
         show_heading(f"\n{heading(case)}")
         for item in details(case, cells):
-            if isinstance(item, Grid):
+            if isinstance(item, TextTable):
                 out.print(_narrow(item))
             else:
                 show([item], out)
@@ -46,7 +46,7 @@ def show_benchmark(run: Benchmark, changes: Summary, out: Console) -> None:
     show([Line("Key", legend(run)), *findings(run), *changes], out)
 
 
-def _narrow(grid: Grid) -> Table:
+def _narrow(grid: TextTable) -> Table:
     """Ten columns fit a terminal of 80 only without padding."""
     name, *others = grid.header
     figures = (Column(title, justify="right", overflow="fold", min_width=5) for title in others)

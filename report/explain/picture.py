@@ -54,7 +54,7 @@ class GraphPicture:
 
 def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
     lines = [f"{m.label} {in_brief(m.value)}" for step in steps for m in step.marks.values()]
-    lines += [text for node in nodes for text in (_title(node), f"value {in_brief(node.value)}")]
+    lines += [text for node in nodes for text in (node.equation, f"value {in_brief(node.value)}")]
     lines += [f"{_label(edge)} " * len(edge.node.inputs) for step in steps for edge in step.edges]
     letters = min(LONGEST, max(12, *(len(text) + 1 for text in lines)))
     width = round(letters * LETTER + 2 * PADDING)
@@ -73,7 +73,7 @@ def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
     def box(node: Node) -> Box:
         values = {i: line("value", node.value) for i, s in enumerate(steps) if node in s.valued}
         marks = {i: line(*s.marks[node]) for i, s in enumerate(steps) if node in s.marks}
-        title, is_kept = _title(node), not steps[0].begins_pass  # as reverse mode keeps values
+        title, is_kept = node.equation, not steps[0].begins_pass  # as reverse mode keeps values
         short = title if len(title) <= letters else title[: letters - 1] + "…"
         texts = timed(values, is_kept), timed(marks)
         return Box(layout.corners[node], short, title, *texts, [*values | marks], uses[node] > 1)
@@ -88,10 +88,6 @@ def draw(nodes: list[Node], steps: list[Step]) -> GraphPicture:
 
     size, arrows = (layout.width, layout.height), [arrow(*use) for use in layout.paths]
     return GraphPicture(size, (width, BOX_HEIGHT), [*map(box, nodes)], arrows)
-
-
-def _title(node: Node) -> str:
-    return f"{node.name} = {node.formula}" if node.formula else node.name
 
 
 def _label(edge: Edge) -> str:

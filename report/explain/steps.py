@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.support.wording import joined
 from ...teach.explain import Explanation
 from ...teach.explain.graph import Edge, Node, Pass
 from ...teach.explain.notation import number
@@ -20,7 +21,7 @@ class Fact(NamedTuple):
     value: str
 
 
-class Mark(NamedTuple):
+class NodeDerivative(NamedTuple):
     """A node's gradient or tangent, as a step leaves it."""
 
     label: str
@@ -36,7 +37,7 @@ class Step:
     node: Node | None = None  # whose operation it runs, in either direction
     recap: list[Fact] = field(default_factory=list)  # values of earlier steps that this one reads
     valued: list[Node] = field(default_factory=list)  # the nodes that get their value
-    marks: dict[Node, Mark] = field(default_factory=dict)
+    marks: dict[Node, NodeDerivative] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)  # along which a derivative flows
     begins_pass: bool = False
 
@@ -78,9 +79,9 @@ def _values(graph: Pass) -> Iterator[Step]:
     remark = _reuse(graph, variables)
     yield Step(heading, "Start from the variables", facts, remark, valued=variables)
     for node in (node for node in graph.nodes if node.formula):
-        remark = _joined(node.remark, _reuse(graph, [node]))
+        remark = _paragraph(node.remark, _reuse(graph, [node]))
         facts, recap = _operands(node)
-        yield Step(heading, _title(node), facts, remark, node, recap, valued=[node])
+        yield Step(heading, node.equation, facts, remark, node, recap, valued=[node])
 
 
 def _operands(node: Node) -> tuple[list[Fact], list[Fact]]:
@@ -113,7 +114,7 @@ def _gradients(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
     if is_product:
         remark = "Hv is the gradient of the one number g·v, so the seeds are the entries of v."
     facts = facts or [Fact("seed", "v", "0")]
-    marks = {node: Mark("grad", seed) for node, seed in one.seeds.items()}
+    marks = {node: NodeDerivative("grad", seed) for node, seed in one.seeds.items()}
     yield Step(heading, f"Start from {one.label}", facts, remark, marks=marks, begins_pass=True)
     yield from (_share(one, edge, heading) for edge in one.edges)
 
@@ -132,8 +133,7 @@ def _share(one: Pass, edge: Edge, heading: str) -> Step:
 
     remark = ""
     if not is_complete:
-        *others, final = dict.fromkeys(use.node.name for use in uses[place + 1 :])
-        waiting = f"{', '.join(others)} and {final}" if others else final
+        waiting = joined(dict.fromkeys(use.node.name for use in uses[place + 1 :]))
         remark = f"Share {place + 1} of {len(uses)}: more is to come from {waiting}."
         if operand.formula:
             remark += f" {operand.name} must wait for it before passing anything on."
@@ -148,19 +148,19 @@ def _share(one: Pass, edge: Edge, heading: str) -> Step:
         remark += f" {total} is the derivation's name for ∂{one.label}/∂{operand.name}."
     return Step(
         heading,
-        f"Back through {_title(node)}, to {_role(edge)}",
+        f"Back through {node.equation}, to {_role(edge)}",
         facts,
-        _joined(edge.trouble, KINK * node.on_kink, remark.strip()),
+        _paragraph(edge.trouble, KINK * node.on_kink, remark.strip()),
         node,
         recap=[Fact("arrives", arriving, in_full(one.derivative_of(node)))],
-        marks={operand: Mark(label, edge.total)},
+        marks={operand: NodeDerivative(label, edge.total)},
         edges=[edge],
     )
 
 
 def _tangents(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
     """Forward mode makes each node's value and tangent together, and need keep neither."""
-    marks = {node: Mark("tangent", seed) for node, seed in one.seeds.items()}
+    marks = {node: NodeDerivative("tangent", seed) for node, seed in one.seeds.items()}
     facts = [fact for node in one.variables for fact in _dual(one, node, with_parts=False)]
     has_others = sum(seed.size for seed in one.seeds.values()) > 1
     title = f"Seed {one.label} with 1" + ", and the rest with 0" * has_others
@@ -183,13 +183,13 @@ def _tangents(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
         reads = [f for x in dict.fromkeys(node.inputs) for f in _dual(one, x, with_parts=False)]
         yield Step(
             heading,
-            _title(node),
+            node.equation,
             [*facts, *_dual(one, node, with_parts=True)],
-            _joined(*remarks),
+            _paragraph(*remarks),
             node,
             recap=[fact._replace(label="reads") for fact in reads],
             valued=[node],
-            marks={node: Mark("tangent", one.derivative_of(node))},
+            marks={node: NodeDerivative("tangent", one.derivative_of(node))},
             edges=edges,
         )
 
@@ -244,9 +244,5 @@ def _role(edge: Edge) -> str:
     return f"the {side} factor {name}" if " · " in edge.node.formula else f"the {side} {name}"
 
 
-def _title(node: Node) -> str:
-    return f"{node.name} = {node.formula}"
-
-
-def _joined(*sentences: str) -> str:
+def _paragraph(*sentences: str) -> str:
     return " ".join(filter(None, sentences))

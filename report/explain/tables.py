@@ -5,12 +5,12 @@ import numpy as np
 from ...teach.explain import Explanation
 from ...teach.explain.notation import number
 from ...teach.explain.verdict import WAYS, Derivative
-from ..summary import Grid
+from ..summary import TextTable
 
 MOST_ENTRIES, MOST_COLUMNS = 24, 12
 
 
-def rows_table(result: Explanation) -> Grid | None:
+def rows_table(result: Explanation) -> TextTable | None:
     """Return a line per column of the data, so that long names fit."""
     columns = [*result.subject.columns.items()]
     if not columns:
@@ -18,10 +18,10 @@ def rows_table(result: Explanation) -> Grid | None:
     shown = columns if len(columns) <= MOST_COLUMNS else [*columns[: MOST_COLUMNS - 1], columns[-1]]
     header = ["", *(f"row {place}" for place, _ in enumerate(columns[0][1], 1))]
     rows = [[name, *map(number, column)] for name, column in shown]
-    return Grid(header, rows, _left_out(len(columns) - len(shown), "columns"))
+    return TextTable(header, rows, _left_out(len(columns) - len(shown), "columns"))
 
 
-def derivative_tables(result: Explanation) -> dict[str, Grid]:
+def derivative_tables(result: Explanation) -> dict[str, TextTable]:
     """Return a table for each derivative, by its name, with the ways side by side."""
     subject, tables = result.subject, {}
     beside = {
@@ -39,13 +39,13 @@ def derivative_tables(result: Explanation) -> dict[str, Grid]:
     return tables
 
 
-def _table(derivative: Derivative, header: list[str], labels: list[list[str]]) -> Grid:
+def _table(derivative: Derivative, header: list[str], labels: list[list[str]]) -> TextTable:
     numbers = np.column_stack([matrix.ravel() for matrix in derivative.ways.values()])
     # Where some entries must go, keep those that differ, and then those that are not 0.
     shown = np.lexsort((~numbers.any(axis=1), derivative.agree().ravel()))[:MOST_ENTRIES]
     rows = [[*labels[j], *(number(x, 7) for x in numbers[j])] for j in sorted(shown.tolist())]
     header = [*header, *(WAYS[way] for way in derivative.ways)]
-    return Grid(header, rows, _left_out(len(numbers) - len(shown), "entries"))
+    return TextTable(header, rows, _left_out(len(numbers) - len(shown), "entries"))
 
 
 def _left_out(count: int, things: str) -> str:

@@ -10,13 +10,11 @@ from rich.text import Text
 
 from ...teach.explain import Explanation
 from ..fit import show as show_summary
-from ..terminal import plain
+from ..terminal import TONES, plain
 from .arrays import in_full
 from .steps import Fact, Step, steps
 from .tables import derivative_tables, rows_table
 from .wording import wording
-
-_COLOURS = {"good": "green", "warning": "yellow", "bad": "red"}
 
 
 def show(result: Explanation, out: Console, pause: Callable[[], object] | None = None) -> None:
@@ -58,7 +56,7 @@ def show_ending(result: Explanation, out: Console) -> None:
     for table in derivative_tables(result).values():
         show_summary([table], out)
     out.print(f"\n{wording(result).cost}", soft_wrap=not out.is_terminal)
-    verdict = Text(plain(result.verdict), _COLOURS[result.conclusion.tone])
+    verdict = Text(plain(result.verdict), TONES[result.conclusion.tone])
     out.print(verdict, soft_wrap=not out.is_terminal)
 
 

@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from ...fitting.scaling.scaling import SCALED
 from ...fitting.table_result import TableFit
 from ...teach.lesson import Lesson
-from ...teach.lesson.features import GOAL, Journey
+from ...teach.lesson.features import GOAL, Trajectory
 from ..figures import BLUE, GREY, INK, VERMILION, backend_style, series_style
 from ..plots.chart import Chart, label, log_with_zero, short, sparse_markers, step_axis, title
 from ..plots.fitted import chart_of_fit
 from ..plots.path import contours
 from ..plots.rows import span
-from .scenes import bowl_scene
+from .backdrops import draw_bowl
 from .wording import FRAMEWORKS, number
 
 GRID = np.linspace(-1, 1, 121)
@@ -31,7 +31,7 @@ def by_section(lesson: Lesson) -> dict[str, list[Chart]]:
         "kinds": of_lesson(regression, classification, clustering),
         "shrinking": of_lesson(shrinking_steps),
         "simultaneous": of_lesson(simultaneous_step),
-        "paths": [partial(path, journey) for journey in lesson.features.journeys],
+        "paths": [partial(path, trajectory) for trajectory in lesson.features.trajectories],
         "scalings": of_lesson(scalings),
         "rings": [partial(rings, *it) for it in zip(RINGS, lesson.features.rings, strict=True)],
         "polynomials": of_lesson(polynomials, overfitting),
@@ -79,7 +79,7 @@ def shrinking_steps(lesson: Lesson, axes: Axes) -> str:
 
 
 def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
-    bowl_scene(lesson, axes, "One step, taken two ways")
+    draw_bowl(lesson, axes, "One step, taken two ways")
     (start, right), wrong = lesson.rates.bold.theta[:2], lesson.rates.one_at_a_time
     corner = [wrong[0], start[1]]
     axes.plot(*np.array([start, right]).T, "o-", color=BLUE, markevery=[1], label="simultaneous")
@@ -89,23 +89,21 @@ def simultaneous_step(lesson: Lesson, axes: Axes) -> str:
     return "The true step leaves at a right angle to the contour. The other lands elsewhere."
 
 
-def path(journey: Journey, axes: Axes) -> str:
+def path(run: Trajectory, axes: Axes) -> str:
     """The window holds the minimum as well as the path, and its axes share one scale."""
-    ends, steps = np.vstack([journey.theta, journey.best]), len(journey.theta) - 1
+    ends, steps = np.vstack([run.theta, run.best]), len(run.theta) - 1
     shape = np.array([1.5, 1])
     reach = 0.75 * shape * ((np.ptp(ends, axis=0) / shape).max() or 1)
     across, up = ((ends.min(axis=0) + ends.max(axis=0)) / 2 + np.outer(GRID, reach)).T
-    errors = np.stack(np.meshgrid(across, up), axis=-1) - journey.best
-    contours(axes, across, up, np.vecdot(errors @ journey.hessian, errors) / 2)  # J less its least
-    axes.plot(*journey.theta.T, ".-", color=VERMILION, markersize=4)
-    axes.plot(*journey.theta[0], "o", color=INK, markerfacecolor="white", ms=9, label="start")
-    axes.plot(*journey.best, "*", color=INK, markersize=14, label="minimum")
-    axes.plot(*journey.theta[-1], "D", color=VERMILION, markersize=4, label=f"step {steps}")
-    label(axes, SCALED[journey.scale].capitalize(), "θ₀, the intercept", "θ₁, the slope")
-    return (
-        f"At α = {number(journey.lr)}, {steps} steps go {_percent(journey.covered)} of the way "
-        "to the minimum."
-    )
+    errors = np.stack(np.meshgrid(across, up), axis=-1) - run.best
+    contours(axes, across, up, np.vecdot(errors @ run.hessian, errors) / 2)  # J less its least
+    axes.plot(*run.theta.T, ".-", color=VERMILION, markersize=4)
+    axes.plot(*run.theta[0], "o", color=INK, markerfacecolor="white", ms=9, label="start")
+    axes.plot(*run.best, "*", color=INK, markersize=14, label="minimum")
+    axes.plot(*run.theta[-1], "D", color=VERMILION, markersize=4, label=f"step {steps}")
+    label(axes, SCALED[run.scale].capitalize(), "θ₀, the intercept", "θ₁, the slope")
+    covered = _percent(run.covered)
+    return f"At α = {number(run.lr)}, {steps} steps go {covered} of the way to the minimum."
 
 
 def scalings(lesson: Lesson, axes: Axes) -> str:
@@ -153,10 +151,10 @@ def overfitting(lesson: Lesson, axes: Axes) -> str:
     top = 1.1 * min(max(training.max(), held_out.max()), 4 * max(training[0], held_out[0])) or 1
     axes.set_ylim(0, top)
     label(axes, "Error against degree", "degree", "root mean squared error")
-    note = f" It leaves the picture, and reaches {number(held_out.max())}." * int(
-        held_out.max() > top
-    )
-    return "The held-out error is the one that matters." + note
+    caption = "The held-out error is the one that matters."
+    if held_out.max() > top:
+        caption += f" It leaves the picture, and reaches {number(held_out.max())}."
+    return caption
 
 
 def difference_error(lesson: Lesson, axes: Axes) -> str:

@@ -48,7 +48,7 @@ def _reverse(one: Pass, stored: list[Node]) -> Iterator[Words]:
     for node in one.nodes[len(one.variables) :]:
         rules = [edge.local_formula for edge in one.edges if edge.node is node]
         needed = [it.name for it in stored if any(it.name in rule for rule in rules)]
-        said = f"{node.name} = {node.formula} = {_short(node.value)}\nGoing back, this step needs "
+        said = f"{node.equation} = {_short(node.value)}\nGoing back, this step needs "
         yield _table(one, node, {}, f"{said}{' and '.join(needed) or 'no value'}.", stored)
 
     gradients = dict(one.seeds)

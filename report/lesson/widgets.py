@@ -12,7 +12,7 @@ from ...teach.lesson import Lesson
 from ...teach.lesson.rates import RateRun
 from ..figures import GREY, svg
 from ..plots.chart import Chart, Picture, alone, label
-from .scenes import bowl_scene, data_scene, shown_rows
+from .backdrops import draw_bowl, draw_rows, shown_rows
 from .wording import number, parameter
 
 POINTS_PER_INCH = 72  # the unit of Matplotlib's SVG
@@ -33,7 +33,7 @@ class Widget:
     first_frame: int = 0
 
 
-class Stage:
+class Overlay:
     """A chart with a layer of empty paths over its axes, for the script to fill in."""
 
     def __init__(self, chart: Chart, **layers: str) -> None:
@@ -68,7 +68,7 @@ def tilt(lesson: Lesson) -> Widget:
     bowl, (x, y) = lesson.bowl, shown_rows(lesson)
 
     def rows(axes: Axes) -> str:
-        note = data_scene(lesson, axes, "The line and its residuals")
+        note = draw_rows(lesson, axes, "The line and its residuals")
         return "Each thin stroke is a residual: how far the line misses that row." + note
 
     def parabola(axes: Axes) -> str:
@@ -78,12 +78,12 @@ def tilt(lesson: Lesson) -> Widget:
         return "Each line on offer is one point on this parabola. The best is at the bottom."
 
     def landscape(axes: Axes) -> str:
-        bowl_scene(lesson, axes, "J as a function of θ₀ and θ₁")
+        draw_bowl(lesson, axes, "J as a function of θ₀ and θ₁")
         axes.axvline(bowl.best[0], color=GREY, linestyle="--", linewidth=1)
         return "The bowl from above; darker is lower. The parabola is the cut along the dashes."
 
-    data = Stage(rows, residuals="residuals", line="line")
-    curve, plane = Stage(parabola, cost="here"), Stage(landscape, theta="here")
+    data = Overlay(rows, residuals="residuals", line="line")
+    curve, plane = Overlay(parabola, cost="here"), Overlay(landscape, theta="here")
     frames = []
     for slope, cost in zip(bowl.slopes, bowl.parabola, strict=True):
         theta = np.array([bowl.best[0], slope])
@@ -105,11 +105,11 @@ def descent(lesson: Lesson) -> Widget:
     bowl, trials = lesson.bowl, lesson.rates.trials
 
     def landscape(axes: Axes) -> str:
-        bowl_scene(lesson, axes, "The path of θ")
+        draw_bowl(lesson, axes, "The path of θ")
         return "The steps so far are bold, and those to come are faint. The star is the minimum."
 
     def rows(axes: Axes) -> str:
-        note = data_scene(lesson, axes, "The line at this step")
+        note = draw_rows(lesson, axes, "The line at this step")
         axes.plot(axes.get_xlim(), bowl.line(bowl.best, np.array(axes.get_xlim())), "--", c=GREY)
         return "The line that θ now stands for. The dashed one is the best." + note
 
@@ -120,9 +120,9 @@ def descent(lesson: Lesson) -> Widget:
         label(axes, "The cost at each step", "step", "cost J")
         return "The loss curve. The dashes mark the least that any line can reach."
 
-    plane = Stage(landscape, path_ahead="ahead", path="trail", path_stops="stops", theta="here")
-    data = Stage(rows, line="line")
-    curve = Stage(losses, loss_ahead="ahead", loss="trail", cost="here")
+    plane = Overlay(landscape, path_ahead="ahead", path="trail", path_stops="stops", theta="here")
+    data = Overlay(rows, line="line")
+    curve = Overlay(losses, loss_ahead="ahead", loss="trail", cost="here")
 
     def frame(trial: RateRun, step: int) -> dict[str, Any]:
         theta, loss = trial.theta[step], trial.loss[step]

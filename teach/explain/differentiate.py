@@ -22,7 +22,7 @@ from .explanation import Explanation
 from .program import Traced
 from .subjects.calculus import partial_name
 from .subjects.subject import Subject, cut, flat, read_vector
-from .verdict import Derivative, judge, require_faithful, tolerance
+from .verdict import Derivative, conclude, require_faithful, tolerance
 
 MOST_FOR_A_HESSIAN = 100  # parameters
 Product = Callable[[np.ndarray], np.ndarray]  # a seed in, what the pass ends with out
@@ -41,7 +41,7 @@ def differentiate(subject: Subject, forward: bool, order: int, vector: Any) -> E
     seeds = np.eye(len(labels))
     traced, products = _products(subject, forward, order, seeds[0])
 
-    graph, twin = graphs(subject, subject.at(_generic_point(subject)), order)
+    graph, generic_graph = graphs(subject, subject.at(_generic_point(subject)), order)
     most = 6 if all(array.ndim == 0 for array in subject.variables.values()) else 3
     stepped = [*zip(seeds, labels, strict=True)][:most]
     stepped += [(vector, "v" if forward else "(g·v)")] * (order == 2)
@@ -73,8 +73,9 @@ def differentiate(subject: Subject, forward: bool, order: int, vector: Any) -> E
 
     # A random seed tells apart tangents that one 1 among 0s would leave equal.
     generic = np.random.default_rng(0).uniform(1, 2, len(seeds)) if len(seeds) > 1 else seeds[0]
-    program = traced.program(passes[0], twin.sweep(forward, generic, labels[0]))
-    worked, verdict = subject.hand.work(subject.point), judge(subject, derivatives, passes, program)
+    program = traced.program(passes[0], generic_graph.sweep(forward, generic, labels[0]))
+    worked = subject.hand.work(subject.point)
+    verdict = conclude(subject, derivatives, passes, program)
     return Explanation(subject, graph.values, worked, passes, vector, program, derivatives, verdict)
 
 

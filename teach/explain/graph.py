@@ -39,6 +39,10 @@ class Node:
     remark: str = ""
     on_kink: bool = False
 
+    @property
+    def equation(self) -> str:
+        return f"{self.name} = {self.formula}" if self.formula else self.name
+
 
 @dataclass(frozen=True, eq=False)
 class Edge:

@@ -131,10 +131,10 @@ def _shared_names(
     here: Pass, generic: Pass, numbers: dict[Any, Pair], seeded: set[Any], results: dict[Any, Node]
 ) -> dict[Any, str]:
     """Name each variable of the program that holds a node's value, or its derivative."""
-    twins = dict(zip(here.nodes, generic.nodes, strict=True))
-    values = {a.name: (a.value, b.value) for a, b in twins.items() if a.inputs}
+    at_generic = dict(zip(here.nodes, generic.nodes, strict=True))
+    values = {a.name: (a.value, b.value) for a, b in at_generic.items() if a.inputs}
     derivatives = {
-        here.symbols[node]: (here.derivative_of(node), generic.derivative_of(twins[node]))
+        here.symbols[node]: (here.derivative_of(node), generic.derivative_of(at_generic[node]))
         for node in [*here.ends, *(here.nodes if here.forward else reversed(here.nodes))]
         if node not in here.starts and node not in results.values()
     }

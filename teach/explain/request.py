@@ -9,7 +9,7 @@ from ...backends.adapters import adapter
 from ...core.models import MODELS, ModelLike, find_model
 from ...core.objective import Objective
 from ...core.support.errors import InputError
-from ...core.support.usercode import load_object, names_python
+from ...core.support.usercode import load_object, names_python, parameter_names
 from ...fitting.options import Options
 from ...tables.examples import given_or_example
 from ...tables.load import check_reading
@@ -46,8 +46,7 @@ def explain(
     rows:    how many rows of the data to use.
     scale:   as for `fit`, but "auto" only divides large columns by a power of ten.
     """
-    own = ["at", "forward", "order", "vector", "rows", "scale", "intercept", "l2", "seed"]
-    check_reading(reading, also=own)
+    check_reading(reading, also=parameter_names(explain)[:-1])
     if isinstance(order, bool) or order not in (1, 2):
         raise InputError(f"--order must be 1, or 2 for the Hessian, but is {order!r}.")
     if vector is not None and order == 1:

@@ -93,10 +93,10 @@ def _largest(arrays: list[np.ndarray]) -> float:
     return max((float(np.abs(a[np.isfinite(a)]).max(initial=0)) for a in arrays), default=0.0)
 
 
-def judge(
+def conclude(
     subject: Subject, derivatives: list[Derivative], passes: list[Pass], program: "Program"
 ) -> Verdict:
-    kink = next((f"{n.name} = {n.formula}" for n in passes[0].nodes if n.on_kink), None)
+    kink = next((n.equation for n in passes[0].nodes if n.on_kink), None)
     convention = (
         f"{kink} is on a kink here. It has no derivative, so each way follows a convention. "
         "Move the point a little."
@@ -114,7 +114,7 @@ def judge(
     if lost := [WAYS[way] for way in ("torch", "jax") if not np.isfinite(wrong.ways[way]).all()]:
         who = "Autodiff" if len(lost) == 2 else lost[0]
         steps = {e.node: e.trouble for one in passes for e in one.edges if e.trouble}
-        causes = [f"At {node.name} = {node.formula}: {why}" for node, why in steps.items()][:2]
+        causes = [f"At {node.equation}: {why}" for node, why in steps.items()][:2]
         lines = [line for line in program.lines if not np.isfinite(line.value).all()][:1]
         first = [f"In JAX, that begins at {x.name} = {x.primitive}({x.arguments})." for x in lines]
         text = " ".join([f"{who} finds no finite {name} here.", *(causes or first), trouble])

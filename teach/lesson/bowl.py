@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.trainer import Trainer
 from ...fitting.fit import fit
+from .descents import line_trainers
 from .material import Material
-from .walks import line_trainers
 
 # In standard deviations of y, from the best θ. The start has a good share of both the steep
 # direction and the flat one, so a descent shows the overshoot of one and the crawl of the other.

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core.model import Array, Model
+from ...backends.adapters import Adapter, adapter
+from ...core.layout import Array
 from ...core.trainer import Trainer
-from ...fitting.fit import make_trainer
 from ...verify.compare import compare
 from ...verify.drift import relative_gap
 from ...verify.mismatch import Mismatch
 from .bowl import Bowl
 from .derivatives import one_sided
+from .descents import each_theta, line_trainers
 from .faults import Doubled, OneAtATime
 from .material import Material
-from .walks import line_trainers, walk
 
 Function = Callable[[Array, Any], Array]  # of z and the array namespace
 
@@ -63,16 +63,6 @@ class Differences:
     faults: dict[str, Fault]
 
 
-class _OfOneNumber(Model):
-    """Lets a backend differentiate a function of z, by calling it a loss of θ = (z,)."""
-
-    def __init__(self, function: Function) -> None:
-        self.function = function
-
-    def loss(self, theta: Array, X: Array, y: Array, *, xp: Any) -> Array:
-        return xp.sum(self.function(theta, xp))
-
-
 def find_differences(material: Material, bowl: Bowl) -> Differences:
     return Differences(
         kinks={text: _slopes(function) for text, function in KINKS.items()},
@@ -83,20 +73,22 @@ def find_differences(material: Material, bowl: Bowl) -> Differences:
 
 
 def _slopes(function: Function) -> Slopes:
-    model, zero, unused = _OfOneNumber(function), np.zeros(1), np.zeros((1, 1))
+    zero = np.zeros(1)
+
+    def reported(framework: Adapter) -> float:
+        with framework.settings():
+            z = framework.from_numpy(zero)
+            return framework.gradient(lambda z: function(z, framework.xp), z).item()
+
     left, right = (one_sided(lambda z: function(z, np)[0], zero, h)[0] for h in (-1e-7, 1e-7))
-    trainers = {
-        name: make_trainer(name, model, unused, zero, mode="plain", intercept=False)
-        for name in ("torch", "jax")
-    }
-    return Slopes(left, right, {name: t.gradient(zero).item() for name, t in trainers.items()})
+    return Slopes(left, right, {name: reported(adapter(name)) for name in ("torch", "jax")})
 
 
 def _rounding(material: Material, dtype: str) -> dict[str, np.ndarray]:
     trainers = line_trainers(*material.standardised(), dtype)
-    walks = {name: walk(t, np.ones(2), 0.05, ROUNDING_STEPS) for name, t in trainers.items()}
-    by_hand = walks.pop("numpy")
-    return {name: relative_gap(thetas, by_hand) for name, thetas in walks.items()}
+    paths = {name: each_theta(t, np.ones(2), 0.05, ROUNDING_STEPS) for name, t in trainers.items()}
+    by_hand = paths.pop("numpy")
+    return {name: relative_gap(thetas, by_hand) for name, thetas in paths.items()}
 
 
 def _fault(bowl: Bowl, faulty: type[Trainer]) -> Fault:

@@ -8,8 +8,8 @@ from ...core.models import MLP
 from ...fitting.scaling.scaling import SCALINGS
 from ...fitting.table_result import TableFit
 from ...tables.examples import example
+from .descents import fit_table
 from .material import Material
-from .walks import fit_table
 
 STEPS = 10_000
 GOAL = 1e-6  # of the loss that can be shed
@@ -31,7 +31,7 @@ class Scaled:
 
 
 @dataclass(frozen=True, eq=False)
-class Journey:
+class Trajectory:
     """A descent from θ = 0 on x alone, so that θ can be drawn."""
 
     scale: str
@@ -57,7 +57,7 @@ class Degree:
 @dataclass(frozen=True, eq=False)
 class Features:
     scalings: dict[str, Scaled]  # on all the features
-    journeys: list[Journey]
+    trajectories: list[Trajectory]
     rings: tuple[TableFit, TableFit]  # on the raw features, and on an engineered one
     is_training: np.ndarray
     degrees: dict[int, Degree]
@@ -75,7 +75,7 @@ def try_features(material: Material) -> Features:
     data = material.data
     solved = fit_table(data, scale="whiten")
     scalings = {name: _scaled(material, name, solved) for name in SCALINGS if name != "auto"}
-    journeys = [_journey(material, name) for name in ("none", "max", "zscore")]
+    trajectories = [_trajectory(material, name) for name in ("none", "max", "zscore")]
     raw, engineered = (
         fit_table(
             example(MLP(), features=features), model="logistic", scale="zscore", l2=1, steps=300
@@ -86,7 +86,7 @@ def try_features(material: Material) -> Features:
     is_training[material.spread_rows(min(TRAINING_ROWS, (len(data.X) + 1) // 2))] = True
     most = min(MOST_DEGREE, len(np.unique(material.x[is_training])) - 1)
     degrees = {degree: _degree(material, is_training, degree) for degree in range(1, most + 1)}
-    return Features(scalings, journeys, (raw, engineered), is_training, degrees)
+    return Features(scalings, trajectories, (raw, engineered), is_training, degrees)
 
 
 def _scaled(material: Material, name: str, solved: TableFit) -> Scaled:
@@ -98,11 +98,11 @@ def _scaled(material: Material, name: str, solved: TableFit) -> Scaled:
     return Scaled(run, avoidable / (avoidable[0] or 1), float(np.linalg.cond(np.diag(sizes**2))))
 
 
-def _journey(material: Material, scale: str) -> Journey:
+def _trajectory(material: Material, scale: str) -> Trajectory:
     run = fit_table(material.with_features(0), scale=scale, steps=40)
     X, y = run.problem.design.whole()
     best = fit_table(X[:, 1:], y).coefficients
-    return Journey(scale, run.lr, run.history.theta, best, X.T @ X / len(X))
+    return Trajectory(scale, run.lr, run.history.theta, best, X.T @ X / len(X))
 
 
 def _degree(material: Material, is_training: np.ndarray, degree: int) -> Degree:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core.models import KMeans
 from ...fitting.table_result import TableFit
+from .descents import fit_table
 from .material import Material, z_score
-from .walks import fit_table
 
 MOST_CLASSES = 8  # that a picture can tell apart
 CLUSTERS = 3

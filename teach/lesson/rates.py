@@ -9,8 +9,8 @@ import numpy as np
 from ...fitting.fit import make_trainer
 from ...verify.drift import relative_gap
 from .bowl import Bowl
+from .descents import each_theta
 from .faults import OneAtATime
-from .walks import walk
 
 SHARES = np.append(0.01, np.arange(1, 24) / 20)  # of the data's limit: one run for each
 STEADY, BOLD = 0.35, 0.8  # two of those shares
@@ -60,7 +60,7 @@ def try_rates(bowl: Bowl) -> Rates:
     # Within 1% of the least J, and on the star in the picture. A perfect fit's least J is 0.
     avoidable = by_hand.loss(bowl.start) - bowl.least
     goal = bowl.least + float(np.clip(bowl.least / 100, avoidable / 1e6, avoidable / 1e4))
-    path = walk(by_hand, bowl.start, STEADY * bowl.limit, MOST_STEPS)
+    path = each_theta(by_hand, bowl.start, STEADY * bowl.limit, MOST_STEPS)
     needed = next(step for step, theta in enumerate(path) if by_hand.loss(theta) <= goal)
     trials = [_trial(bowl, float(share), 10 * ceil(needed / 10), goal) for share in SHARES]
     steady, bold = (trials[np.argmin(np.abs(SHARES - share))] for share in (STEADY, BOLD))
@@ -70,10 +70,10 @@ def try_rates(bowl: Bowl) -> Rates:
 
 def _trial(bowl: Bowl, share: float, steps: int, goal: float) -> RateRun:
     lr, by_hand = share * bowl.limit, bowl.trainers["numpy"]
-    walks = {name: walk(trainer, bowl.start, lr, steps) for name, trainer in bowl.trainers.items()}
-    theta = walks.pop("numpy")
+    paths = {name: each_theta(t, bowl.start, lr, steps) for name, t in bowl.trainers.items()}
+    theta = paths.pop("numpy")
     loss = np.array([by_hand.loss(row) for row in theta])
     gradient = np.array([by_hand.gradient(row) for row in theta])
-    gap = max(float(relative_gap(other, theta).max()) for other in walks.values())
+    gap = max(float(relative_gap(other, theta).max()) for other in paths.values())
     arrival = int(np.argmax(loss <= goal)) if loss[-1] <= goal else None
     return RateRun(share, lr, arrival, theta, loss, gradient, gap)

@@ -23,21 +23,21 @@ def graphs(here: Subject, generic: Subject, order: int) -> list[Graph]:
     tapes = [record(here), record(generic)]
     if len(tapes[0].values) != len(tapes[1].values):  # the code took another branch
         generic, tapes[1] = here, record(here)
-    twins = dict(zip(*(tape.values for tape in tapes), strict=True))
-    sheet, other = (subject.hand.work(subject.point) for subject in (here, generic))
-    counts = Counter(line.name for line in sheet)  # a name that is set twice means no one thing
-    lines = {line.name: line for line in sheet if counts[line.name] == 1}
+    at_generic = dict(zip(*(tape.values for tape in tapes), strict=True))
+    worked, other = (subject.hand.work(subject.point) for subject in (here, generic))
+    counts = Counter(line.name for line in worked)  # a name that is set twice means no one thing
+    lines = {line.name: line for line in worked if counts[line.name] == 1}
     numbers = {b.name: (lines[b.name].value, b.value) for b in other if b.name in lines}
 
     values = {name: pair for name, pair in numbers.items() if name[0] not in "δ∂∇"}
-    named = match(values, {a: (a.array, b.array) for a, b in twins.items()})
+    named = match(values, {a: (a.array, b.array) for a, b in at_generic.items()})
     # A sum and its terms have one gradient. δ belongs to the one with a name that is no part of θ.
     first = {value for value, name in named.items() if not lines[name].formula.startswith("θ[")}
     a, b = map(_gradients, tapes)
-    ranked = sorted((value for value in twins if value in a), key=lambda value: value not in first)
+    ranked = sorted((v for v in at_generic if v in a), key=lambda value: value not in first)
     rest = {n: pair for n, pair in numbers.items() if n not in named.values() and n[0] != "∇"}
     rest = {n: pair for n, pair in rest.items() if n[0] == "δ" or not here.hand.is_built_in}
-    symbols = match(rest, {value: (a[value], b[twins[value]]) for value in ranked})
+    symbols = match(rest, {value: (a[value], b[at_generic[value]]) for value in ranked})
 
     def graph(tape: Tape, named: dict[Value, str], symbols: dict[Value, str]) -> Graph:
         for value, name in named.items():
@@ -47,8 +47,11 @@ def graphs(here: Subject, generic: Subject, order: int) -> list[Graph]:
         _join_steps(tape, {value: lines[name] for value, name in named.items()}, symbols, lines)
         return Graph(tape, symbols, order)
 
-    twin = [{twins[value]: name for value, name in names.items()} for names in (named, symbols)]
-    return [graph(tapes[0], named, symbols), graph(tapes[1], *twin)]
+    def carried_over(names: dict[Value, str]) -> dict[Value, str]:
+        return {at_generic[value]: name for value, name in names.items()}
+
+    shown = graph(tapes[0], named, symbols)
+    return [shown, graph(tapes[1], carried_over(named), carried_over(symbols))]
 
 
 def _gradients(tape: Tape) -> dict[Value, np.ndarray]:

@@ -72,9 +72,7 @@ class Call:
         return tree_leaves(self.function(*args, **kwargs))[self.output or 0]
 
 
-GIVEN = Call(
-    torch.clone, [], notation=Notation("")
-)  # stands for the call of a variable, or of data
+GIVEN = Call(torch.clone, [], notation=Notation(""))  # stands for the call of a variable or data
 
 
 @dataclass
@@ -109,10 +107,9 @@ def record(subject: Subject) -> Tape:
     scope = {name: torch.tensor(a, requires_grad=True) for name, a in subject.variables.items()}
     constants, recorder = map_arrays(torch.tensor, subject.constants), Recorder()
     variables = [recorder.keep(tensor, True) for tensor in scope.values()]
+    function = ADAPTER.in_precision(subject.function, subject.point.dtype)
     with recorder:
-        results = ADAPTER.in_precision(subject.function, subject.point.dtype)(
-            scope, constants, ADAPTER
-        )
+        results = function(scope, constants, ADAPTER)
     named = [*scope.items(), *(pair for n, c in constants.items() for pair in named_leaves(c, n))]
     names = {recorder.value(t): n for n, t in reversed(named) if torch.is_tensor(t)}  # first wins
     outputs = [*map(recorder.value, results)]

@@ -16,6 +16,7 @@ from ....fitting.options import Options
 from ....fitting.prepare import prepare
 from ....fitting.scaling.design import Design
 from ....tables.dataset import Dataset
+from ....tables.table import count
 from .from_objective import require_few, tried_out
 from .subject import Derivation, Scope, Subject, read_vector
 from .worked import model_work, source_code
@@ -52,7 +53,7 @@ def model_subject(
         )
         code += _penalty_code(loss, options.l2, len(X))
     subject = Subject(
-        title=f"{model.name} on {len(X)} row{'s' * (len(X) > 1)} of {PurePath(data.source).name}",
+        title=f"{model.name} on {count(len(X), 'row')} of {PurePath(data.source).name}",
         outputs=["J"],
         function=function,
         variables={"θ": theta},
@@ -108,15 +109,15 @@ def _in_small_numbers(data: Dataset, model: Model | None) -> Dataset:
     return replace(data, y=y / unit(y), target=renamed(data.target or "y", unit(y)))
 
 
-def _varied_rows(design: Design, classes: np.ndarray | None, count: int) -> np.ndarray:
+def _varied_rows(design: Design, classes: np.ndarray | None, rows: int) -> np.ndarray:
     """Return the first rows; with classes, the first of each class before any second one."""
     if classes is None or design.targets is None:
-        return np.arange(count)
+        return np.arange(rows)
     turn = np.empty(design.rows, int)
     for label in range(len(classes)):
         members = design.targets == label
         turn[members] = np.arange(members.sum())
-    return np.sort(np.argsort(turn, kind="stable")[:count])
+    return np.sort(np.argsort(turn, kind="stable")[:rows])
 
 
 def _columns(problem: TableProblem, X: np.ndarray, y: np.ndarray | None) -> dict[str, np.ndarray]:

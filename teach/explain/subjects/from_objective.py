@@ -13,7 +13,7 @@ from ....backends.registry import build, find_backend
 from ....core.layout import Array, StructureError
 from ....core.objective import Objective
 from ....core.support.errors import InputError
-from ....core.support.usercode import parameter_names, underlying
+from ....core.support.usercode import parameter_names, underlying, with_xp
 from ..autograd.recorder import record
 from .subject import Derivation, Scope, Subject, Worked, read_vector
 from .worked import source_code, watched
@@ -38,9 +38,8 @@ def objective_subject(objective: Objective, at: Any) -> Subject:
     args, gradient = objective.arguments(), objective.gradient
 
     def function(variables: Scope, constants: Scope, framework: Adapter) -> list[Array]:
-        own: Any = objective.for_framework(framework.name).function
-        namespace = {"xp": framework.xp} if "xp" in parameter_names(own) else {}
-        return [own(layout.nest([*variables.values()]), *constants.values(), **namespace)]
+        own = with_xp(objective.for_framework(framework.name).function, framework.xp)
+        return [own(layout.nest([*variables.values()]), *constants.values())]
 
     def work(theta: np.ndarray) -> list[Worked]:
         return watched(gradient, lambda: objective.hand_gradient(theta, *args)) if gradient else []

@@ -90,10 +90,10 @@ def test_the_quickest_rate_is_next_to_the_textbook_one(taught):
 def test_each_scalings_picture_holds_the_true_minimum(taught):
     x, y = taught.material.x, taught.material.y
     scaled = (x, x / x.max(), (x - x.mean()) / x.std())
-    for journey, column in zip(taught.features.journeys, scaled, strict=True):
+    for trajectory, column in zip(taught.features.trajectories, scaled, strict=True):
         best = np.polyfit(column, y, 1)[::-1]
-        assert journey.lr == pytest.approx(1 / np.linalg.eigvalsh(hessian(column))[-1], rel=0.01)
-        axes = alone(partial(charts.path, journey))[0].axes[0]
+        assert trajectory.lr == pytest.approx(1 / np.linalg.eigvalsh(hessian(column))[-1], rel=0.01)
+        axes = alone(partial(charts.path, trajectory))[0].axes[0]
         star = next(line for line in axes.lines if line.get_label() == "minimum")
         assert_allclose(star.get_xydata()[0], best, rtol=1e-6)
         assert axes.viewLim.contains(*best) and axes.viewLim.contains(0, 0)
@@ -134,7 +134,7 @@ def test_scalings_have_their_own_condition_numbers_and_speeds(taught):
         assert scalings[name].condition == pytest.approx(np.linalg.cond(design) ** 2, rel=1e-6)
     assert scalings["none"].arrival is None
     assert scalings["whiten"].arrival == 1
-    assert [round(journey.covered) for journey in taught.features.journeys[::2]] == [0, 1]
+    assert [round(trajectory.covered) for trajectory in taught.features.trajectories[::2]] == [0, 1]
 
 
 def test_held_out_rows_find_the_true_degree(taught):

@@ -1,4 +1,4 @@
-"""The descents that the lesson shows: whole fits, and walks on which every θ is seen."""
+"""The descents that the lesson shows: whole fits, and runs in which every θ is kept."""
 
 from typing import Any, cast
 
@@ -19,7 +19,7 @@ def line_trainers(X: np.ndarray, y: np.ndarray, dtype: str = "float64") -> dict[
     return {name: make_trainer(name, "linear", X, y, mode="plain", dtype=dtype) for name in MODES}
 
 
-def walk(trainer: Trainer, start: np.ndarray, lr: float, steps: int) -> np.ndarray:
+def each_theta(trainer: Trainer, start: np.ndarray, lr: float, steps: int) -> np.ndarray:
     """Return θ at the start and after each step, a row for each."""
     thetas = [trainer.as_theta(start)]
     for _ in range(steps):

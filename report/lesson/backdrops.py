@@ -18,7 +18,7 @@ def shown_rows(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
     return lesson.bowl.x[rows], lesson.bowl.y[rows]
 
 
-def data_scene(lesson: Lesson, axes: Axes, title: str) -> str:
+def draw_rows(lesson: Lesson, axes: Axes, title: str) -> str:
     """Draw the rows. Return a note for the caption if some are left out."""
     x, y = shown_rows(lesson)
     dots(axes, x, y)
@@ -28,7 +28,7 @@ def data_scene(lesson: Lesson, axes: Axes, title: str) -> str:
     return f" Shown: {len(x)} of the {len(lesson.bowl.x):,} rows." * (len(x) < len(lesson.bowl.x))
 
 
-def bowl_scene(lesson: Lesson, axes: Axes, title: str) -> None:
+def draw_bowl(lesson: Lesson, axes: Axes, title: str) -> None:
     bowl = lesson.bowl
     contours(axes, bowl.intercepts, bowl.slopes, bowl.losses)
     axes.plot(*bowl.best, "*", color=INK, markersize=10, gid="best")
