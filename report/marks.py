@@ -15,10 +15,16 @@ from .terminal import console, plain
 
 COLOURS = {"correct": "green", "wrong": "red", "flagged": "magenta", "error": "yellow"}
 MOST_NAMED = 10  # of the files that were not marked
+SPELT_OUT = str.maketrans(  # each symbol that a hint of ours can hold
+    {"θ": "theta", "ŷ": "y_hat", "∂": "d", "−": "-", "·": "*", "±": "+/-", "½": "1/2"}
+    | {"²": "^2", "³": "^3", "ᵀ": "^T", "′": "'", "…": "..."}
+)
 
 
 def marks_csv(marks: Marks) -> str:
-    return to_csv(Mark._fields, marks)
+    """Excel misreads UTF-8 that has no byte-order mark, and other programs misread the mark."""
+    rows = (mark._replace(hint=mark.hint.translate(SPELT_OUT)) for mark in marks)
+    return to_csv(Mark._fields, rows)
 
 
 def show_marks(marks: Marks, out: Console) -> None:

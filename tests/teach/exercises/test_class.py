@@ -1,5 +1,6 @@
 """Mark a folder, in which one bad file costs only its own row."""
 
+import ast
 import csv
 import os
 
@@ -8,7 +9,8 @@ from typer.testing import CliRunner
 
 from trigrad import InputError
 from trigrad.cli.main import app
-from trigrad.teach.exercises.marking import mark
+from trigrad.report.marks import marks_csv
+from trigrad.teach.exercises.marking import Mark, Marks, mark
 
 
 def write(folder, files):
@@ -55,6 +57,26 @@ def test_a_class_folder_as_it_arrives(tmp_path, answer):
         row = rows["'" * name.startswith("=") + name]
         assert (row["verdict"], hint in row["hint"]) == (verdict, True), row
     assert set(folder.rglob("*")) == before
+
+
+def test_the_csv_spells_out_our_symbols_and_leaves_names_alone():
+    marks = Marks([Mark("Zoë θ.py", "wrong", "y − ŷ lacks ½·θ². NameError: é")], [])
+    expected = "file,verdict,hint\nZoë θ.py,wrong,y - y_hat lacks 1/2*theta^2. NameError: é\n"
+    assert marks_csv(marks) == expected
+
+
+def test_every_sentence_that_can_be_a_hint_is_ascii_in_the_csv(root):
+    """Excel takes a file with no byte-order mark to be in the system's own code page."""
+    patterns = ("verify/gradient/**/*.py", "verify/diagnosis.py", "teach/exercises/*.py")
+    hints = []
+    for file in (file for pattern in patterns for file in root.glob(pattern)):
+        nodes = [*ast.walk(ast.parse(file.read_text(encoding="utf-8")))]
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        hints += [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+    text = "".join(hint for hint in hints if isinstance(hint, str) and hint != "\ufeff")
+    assert "θ" in text
+    written = marks_csv(Marks([Mark("a.py", "wrong", text)], []))
+    assert {letter for letter in written if not letter.isascii()} == set()
 
 
 @pytest.mark.parametrize("loop", ["while True: pass", "import time; time.sleep(1e6)"])
