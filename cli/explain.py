@@ -2,12 +2,14 @@
 
 import sys
 from contextlib import redirect_stdout
+from os.path import isfile
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ..core.support.errors import InputError
+from ..core.support.usercode import names_python
 from .flags import MODEL_SETTINGS, READING, Json, Training, given, with_flags
 
 PASSED_ON = ("scale", "intercept", "l2", "seed", *READING)
@@ -82,5 +84,8 @@ def explain(
 
 
 def _is_table(subject: str) -> bool:
-    is_named_like_one = subject.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".npy", ".npz"))
-    return subject == "-" or is_named_like_one or ("." in subject[-6:] and Path(subject).is_file())
+    suffixes = (".csv", ".tsv", ".txt", ".xlsx", ".npy", ".npz")
+    if subject == "-" or subject.lower().endswith(suffixes):
+        return True
+    # Unlike Path's, this does not fail on an expression that is too long for a file's name.
+    return "." in subject[-6:] and isfile(subject) and not names_python(subject)  # noqa: PTH113

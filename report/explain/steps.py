@@ -9,10 +9,8 @@ import numpy as np
 from ...core.support.wording import joined
 from ...teach.explain import Explanation
 from ...teach.explain.graph import Edge, Node, Pass
-from ...teach.explain.notation import number
+from ...teach.explain.notation import constant, number
 from .arrays import SIDE, in_brief, in_full, in_part
-
-KINK = "This point is on a kink, where there is no derivative: autodiff follows a convention."
 
 
 class Fact(NamedTuple):
@@ -90,7 +88,7 @@ def _operands(node: Node) -> tuple[list[Fact], list[Fact]]:
     for name, value, definition in node.operands:
         if name in known:
             recap.append(Fact("reads", name, in_full(value)))
-        elif name != in_full(value):
+        elif value.ndim or name != constant(value.item()):
             formula = f"{name} = {definition}" if definition else name
             (facts if definition else recap).append(Fact("constant", formula, in_full(value)))
     return [*facts, Fact("value", node.name, in_full(node.value))], recap
@@ -150,7 +148,7 @@ def _share(one: Pass, edge: Edge, heading: str) -> Step:
         heading,
         f"Back through {node.equation}, to {_role(edge)}",
         facts,
-        _paragraph(edge.trouble, KINK * node.on_kink, remark.strip()),
+        _paragraph(edge.trouble, _kink(node), remark.strip()),
         node,
         recap=[Fact("arrives", arriving, in_full(one.derivative_of(node)))],
         marks={operand: NodeDerivative(label, edge.total)},
@@ -178,7 +176,7 @@ def _tangents(one: Pass, heading: str, is_product: bool) -> Iterator[Step]:
             tangent = one.symbols[edge.operand]
             product = f"local {'·' if edge.form == 'entrywise' else '@'} {tangent}"
             facts += [_local(edge), Fact("term", edge.sent_formula or product, in_full(edge.sent))]
-        remarks = [edge.trouble for edge in edges] + [KINK * node.on_kink, node.remark]
+        remarks = [edge.trouble for edge in edges] + [_kink(node), node.remark]
         remarks.append("The tangent is the sum of the terms." * (len(edges) > 1))
         reads = [f for x in dict.fromkeys(node.inputs) for f in _dual(one, x, with_parts=False)]
         yield Step(
@@ -242,6 +240,10 @@ def _role(edge: Edge) -> str:
         return f"{name} as argument {edge.place + 1}"
     side = ("left", "right")[edge.place]
     return f"the {side} factor {name}" if " · " in edge.node.formula else f"the {side} {name}"
+
+
+def _kink(node: Node) -> str:
+    return f"{node.convention}, so autodiff follows a convention." if node.on_kink else ""
 
 
 def _paragraph(*sentences: str) -> str:

@@ -6,6 +6,7 @@ An operation that is not listed is written as a call, and its derivative is show
 
 import re
 from collections.abc import Mapping
+from math import isclose
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:  # it imports torch, which a report must not need
@@ -113,6 +114,12 @@ def number(value: float, digits: int = 4) -> str:
     return text.replace("-", "−").replace("nan", "NaN").replace("inf", "∞")
 
 
+def constant(value: float) -> str:
+    """Write a formula's own number in full if it is short, or x^2.00001 would read as x²."""
+    exact = (n for n in range(4, 10) if isclose(float(f"{value:.{n}g}"), value, rel_tol=1e-14))
+    return number(value, 19 if isinstance(value, int) else next(exact, 4))
+
+
 def numbered(letter: str, place: int) -> str:
     return letter + str(place).translate(_SUBSCRIPTS)
 
@@ -206,8 +213,8 @@ def _power_rule(call: "Call", order: int) -> str:
         return ""
     factor, power = n if order == 1 else n * (n - 1), n - order
     if power == 0 or factor == 0:
-        return number(factor)
-    return f"{number(factor)} · {{0}}" + ("" if power == 1 else f"^{_operand(power)}")
+        return constant(factor)
+    return f"{constant(factor)} · {{0}}" + ("" if power == 1 else f"^{_operand(power)}")
 
 
 _OTHER_SIDE = (((2, 1), 1), ((1, 1), 0), ((1, 1), 1))  # products whose Jacobian is the other side
@@ -235,7 +242,7 @@ def _argument(item: Any) -> str:
         ends = [item.start, item.stop] + [item.step] * (item.step is not None)
         return ":".join("" if end is None else str(end) for end in ends)
     if isinstance(item, int | float) and not isinstance(item, bool):
-        return number(item)
+        return constant(item)
     if isinstance(item, Word | tuple | list | bool | str | None):
         return repr(item)
     return "…"  # an Ellipsis, or something too long to write out, such as a NumPy array

@@ -12,7 +12,7 @@ from ...backends.adapters.jax_adapter import ADAPTER
 from ...core.support.nests import named_leaves, take_arrays
 from .graph import Node, Pass
 from .matching import Pair, match
-from .notation import number, numbered
+from .notation import constant, numbered
 from .subjects.subject import Subject, cut, flat
 
 _SETTINGS = ("y", "axes")  # worth showing: the power of integer_pow, and the axes of a reduction
@@ -97,7 +97,8 @@ class Traced:
         names |= {var: numbered("k", place) for place, var in enumerate(jaxpr.constvars, 1)}
 
         def word(atom: Any) -> str:
-            return number(np.asarray(atom.val).item()) if isinstance(atom, Literal) else names[atom]
+            is_number = isinstance(atom, Literal)
+            return constant(np.asarray(atom.val).item()) if is_number else names[atom]
 
         lines, firsts, temporaries = [], {}, (numbered("t", n) for n in count(1))
         for eqn, var in self._made:

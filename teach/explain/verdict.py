@@ -96,11 +96,8 @@ def _largest(arrays: list[np.ndarray]) -> float:
 def conclude(
     subject: Subject, derivatives: list[Derivative], passes: list[Pass], program: "Program"
 ) -> Verdict:
-    kink = next((n.equation for n in passes[0].nodes if n.on_kink), None)
-    convention = (
-        f"{kink} is on a kink here. It has no derivative, so each way follows a convention. "
-        "Move the point a little."
-    )
+    kink = next((node.convention for node in passes[0].nodes if node.on_kink), None)
+    convention = f"{kink}, so each way follows a convention. Move the point a little."
     wrong = next((d for d in derivatives if not d.agree().all()), None)
     if wrong is None:
         agreement = _agreement(derivatives)

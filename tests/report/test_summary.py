@@ -1,6 +1,7 @@
 """What the report of a run claims."""
 
 import re
+from html import unescape
 
 import numpy as np
 import pytest
@@ -34,7 +35,7 @@ def compare(other=Second, timed=False, **options):
 def test_times_come_with_a_sentence_the_meaning_of_the_mode_and_the_machine():
     result = compare(timed=True)
     for report in (str(result), result._repr_html_()):
-        assert result.ranking.message in report
+        assert result.ranking.message in unescape(report)  # a time may be "<1 ms"
         assert "own optimised loop" in report and "do not rank the frameworks" in report
         assert f"numpy {np.__version__}" in report
     assert "tuned" not in str(compare(mode="compiled"))

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from ..graph import Operand
-from ..notation import Word, formula, number, numbered
+from ..notation import Word, constant, formula, numbered
 from .recorder import Call, Tape, Value
 
 _NUMBERED = ("v", "c", "s")  # a value, a constant, a share
@@ -35,7 +35,7 @@ class Names:
 
     def _name_constant(self, value: Value) -> str:
         if value.snapshot.ndim == 0 and value.snapshot.is_floating_point():
-            return number(value.snapshot.item())
+            return constant(value.snapshot.item())
         text = formula(value.call, self.words(value.call))
         if 0 < len(text) <= 12:  # such as Xᵀ or Z > 0
             return text
@@ -54,5 +54,5 @@ def assigned_to(value: Value) -> str | None:
     """Return "z" for the value that the line `z = X @ theta` assigns."""
     if value.source is None or value.source.after.partition("#")[0].strip():
         return None
-    match = re.fullmatch(r"(\w+) = ", value.source.before)
+    match = re.fullmatch(r"(\w+) *= *", value.source.before)
     return match[1] if match else None

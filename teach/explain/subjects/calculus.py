@@ -68,7 +68,8 @@ def derive(
     typeset = {_symbol(quantity): _quantity_in_tex(*quantity) for quantity in sheet.formulas}
     for quantity, formula in sheet.formulas.items():
         symbol = _symbol(quantity)
-        text.append(f"{symbol.name.strip('()')} = {formula}".replace("**", "^"))
+        written = sympy.sstr(formula, full_prec=False).replace("**", "^")
+        text.append(f"{symbol.name.strip('()')} = {written}")
         tex.append(f"{typeset[symbol]} = {_tex(formula, typeset)}")
         try:
             values[symbol] = _value(formula, values)

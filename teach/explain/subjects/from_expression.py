@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import jax
 import numpy as np
@@ -81,7 +82,8 @@ def _point(expression: Expression, at: Any) -> dict[str, float]:
         at = given if len(given) == len(pairs) else at
     if at is not None and not isinstance(at, Mapping):
         raise InputError(f"Cannot read the point {at!r}. {advice}")
-    at = at or {}
+    # Python has done this to the expression's names: a keyboard's micro sign becomes μ.
+    at = {normalize("NFKC", str(name)): value for name, value in (at or {}).items()}
     if extra := [name for name in at if name not in expression.variables]:
         raise unknown("variable", extra[0], expression.variables)
 

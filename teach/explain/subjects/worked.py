@@ -3,12 +3,15 @@
 A built-in model follows its docstring. For a user's code, the lines are those of its `gradient`.
 """
 
+import ast
 import inspect
 import linecache
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -164,6 +167,7 @@ def _part(name: str, theta: Array, places: Array) -> Worked:
 def watched(function: Callable[..., Any], run: Callable[[], Array]) -> list[Worked]:
     """Run a hand gradient as a debugger would, and keep each array that one of its lines sets."""
     code, lines, seen, statement = getattr(underlying(function), "__code__", None), [], {}, None
+    statements = _statements(code) if code else {}
 
     def on_line(frame: Any, event: str, _: Any) -> Any:
         nonlocal statement
@@ -173,9 +177,9 @@ def watched(function: Callable[..., Any], run: Callable[[], Array]) -> list[Work
                 is_new = name not in seen or not np.array_equal(seen[name], value, equal_nan=True)
                 seen[name] = np.array(value)
                 if is_new and statement is not None:  # before the first line, it is an argument
-                    lines.append(Worked(name, statement.removeprefix(f"{name} = "), seen[name]))
+                    lines.append(Worked(name, re.sub(rf"^{name} *= *", "", statement), seen[name]))
         if event == "line":
-            statement = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+            statement = statements.get(frame.f_lineno, "")
         return on_line
 
     found = sys.gettrace()
@@ -185,6 +189,19 @@ def watched(function: Callable[..., Any], run: Callable[[], Array]) -> list[Work
     finally:
         sys.settrace(found)
     return [*lines, Worked("∇J", (statement or "").removeprefix("return "), gradient)]
+
+
+def _statements(code: CodeType) -> dict[int, str]:
+    """Return the text at each line of a function's file. A long statement is put on one line."""
+    lines = linecache.getlines(code.co_filename)
+    texts = {place: line.strip() for place, line in enumerate(lines, 1)}
+    with suppress(SyntaxError):  # the file has changed since it ran
+        for node in ast.walk(ast.parse("".join(lines))):
+            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Expr):
+                places = range(node.lineno, (node.end_lineno or 0) + 1)
+                if len(places) > 1 and node.lineno > code.co_firstlineno:
+                    texts |= dict.fromkeys(places, ast.unparse(node))
+    return texts
 
 
 def source_code(functions: list[Callable[..., Any]], owner: object = None) -> str:

@@ -121,6 +121,9 @@ def test_step_waits_for_enter_once_for_each_step(monkeypatch, capsys):
         (["linear", "table.json", "--out", "table.json"], "overwrite an input"),
         (["linear", "sales.csv", "--model", "pca"], "Keep one"),
         (["linear", "--k", "2"], "no setting 'k'"),
+        (["kmeans", "--k", "0"], "1 or more"),
+        (["my.py"], "Expected FILE.py:NAME"),
+        (["x + " * 80 + "0.5"], "may have 200 characters"),
         (["missing.csv"], "missing.csv"),
         (["--order", "3"], "must be 1, or 2"),
         (["--vector", "1,0"], "Add --order 2"),
@@ -129,7 +132,8 @@ def test_step_waits_for_enter_once_for_each_step(monkeypatch, capsys):
     ],
 )
 def test_bad_input_says_what_to_do(arguments, message):
-    Path("table.json").write_text(TABLE, encoding="utf-8")
+    for name in ("table.json", "my.py"):
+        Path(name).write_text(TABLE, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         run(*arguments)
 

@@ -164,3 +164,15 @@ def test_bad_input_says_what_to_do(text, at, message):
 
 def test_ln_is_the_natural_logarithm():
     assert explain("ln(x) * 3", at={"x": 2}).value == pytest.approx(3 * 0.6931471805599453)
+
+
+def test_an_expressions_numbers_are_shown_as_they_were_typed():
+    result = explain("x^2.00001 + 1000001*y + 0.5*z", at="x=2,y=1,z=1")
+    assert [node.formula for node in result.graph.nodes[3:5]] == ["x^2.00001", "y · 1000001"]
+    assert result.graph.edges[-1].local_formula == "2.00001 · x^1.00001"
+    assert "x, 2.00001" in [line.arguments for line in result.program.lines]
+    assert result.subject.hand.text.endswith("∂f/∂z = 0.5")
+
+
+def test_a_keyboards_micro_sign_is_a_variable():
+    assert explain("\u00b5 * x", at="\u00b5=3,x=2").gradients["hand"].tolist() == [2, 3]

@@ -60,6 +60,11 @@ def test_every_entrywise_formula_gives_the_value_and_derivative_on_show(graph):
     assert len({edge.node for edge in edges}) >= len(ENTRYWISE)
 
 
+def test_a_large_index_is_written_in_full():
+    objective = trigrad.Objective(lambda w, a: (w * a)[12345], 1.0, args=(np.ones(20_000),))
+    assert explain(objective).graph.outputs[0].formula == "v₁[12345]"
+
+
 def test_every_formula_for_a_product_gives_the_share_on_show(graph):
     edges = [edge for edge in graph.edges if " @ " in edge.node.formula]
     for edge in edges:

@@ -36,6 +36,41 @@ def test_a_nest_with_arguments_is_followed_in_its_own_names():
     assert {"r", "delta"} <= {line.name for line in result.program.lines}
 
 
+def test_names_and_statements_are_read_however_they_are_laid_out():
+    # fmt: off
+    def cubes(w, data, *, xp):
+        r=w - data[12345]
+        return xp.sum(r**3)
+
+    def gradient(w, data):
+        r=w - data[12345]
+        slope = (
+            3  # from the power
+            * r
+        )
+        return np.multiply(
+            slope, r
+        )
+    # fmt: on
+
+    result = explain(Objective(cubes, [1.0, 2.0], gradient, args=(np.ones(20_000),)))
+    assert [line[:2] for line in result.worked] == [
+        ("r", "w - data[12345]"),
+        ("slope", "3 * r"),
+        ("∇J", "np.multiply(slope, r)"),
+    ]
+    assert result.graph.nodes[1].name == "r"
+
+
+def test_branches_that_join_smoothly_are_not_denied_a_derivative():
+    def huber(r, *, xp):
+        return xp.where(r <= 1, r**2 / 2, r - 1 / 2)
+
+    result = explain(Objective(huber, 1.0))
+    assert (result.agree, result.gradients["jax"]) == (True, 1)
+    assert "changes branch here. If that is a kink" in result.verdict
+
+
 def test_native_versions_at_another_point():
     natives = {"torch": lambda w: torch.sum(w**3), "jax": lambda w: jax.numpy.sum(w**3)}
     result = explain(Objective(None, [0.0, 0.0], **natives), at=[1, 2], order=2, forward=True)
