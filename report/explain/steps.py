@@ -243,7 +243,7 @@ def _role(edge: Edge) -> str:
 
 
 def _kink(node: Node) -> str:
-    return f"{node.convention}, so autodiff follows a convention." if node.on_kink else ""
+    return f"{node.kink_warning}, so autodiff follows a convention." if node.on_kink else ""
 
 
 def _paragraph(*sentences: str) -> str:

@@ -40,10 +40,8 @@ class Node:
     on_kink: bool = False
 
     @property
-    def convention(self) -> str:
-        """Say why the derivative here is a convention, if it is one."""
-        if not self.on_kink:
-            return ""
+    def kink_warning(self) -> str:
+        """What to say of a node that is `on_kink`."""
         if self.formula.startswith("where("):  # its two branches may join smoothly
             return f"{self.equation} changes branch here. If that is a kink, it has no derivative"
         return f"{self.equation} is on a kink here. It has no derivative"

@@ -96,7 +96,7 @@ def _largest(arrays: list[np.ndarray]) -> float:
 def conclude(
     subject: Subject, derivatives: list[Derivative], passes: list[Pass], program: "Program"
 ) -> Verdict:
-    kink = next((node.convention for node in passes[0].nodes if node.on_kink), None)
+    kink = next((node.kink_warning for node in passes[0].nodes if node.on_kink), None)
     convention = f"{kink}, so each way follows a convention. Move the point a little."
     wrong = next((d for d in derivatives if not d.agree().all()), None)
     if wrong is None:
