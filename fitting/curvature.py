@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from .scaling.factors import cholesky, inverse_of_triangle
+
 
 @dataclass(frozen=True, eq=False)
 class Preconditioner:
@@ -22,11 +24,8 @@ class Preconditioner:
     @classmethod
     def of_hessian(cls, hessian: np.ndarray, step: int) -> Self | None:
         """Return None if rounding has left the Hessian without a square root."""
-        try:
-            root = np.linalg.cholesky(hessian).T
-        except np.linalg.LinAlgError:
-            return None
-        return cls(np.linalg.inv(root), root, step)
+        root = cholesky(hessian)
+        return None if root is None else cls(inverse_of_triangle(root), root, step)
 
 
 IDENTITY = Preconditioner.of_curvatures(np.ones(1))
@@ -38,7 +37,8 @@ def cross_entropy_hessian(pieces: Iterable[tuple[np.ndarray, np.ndarray]]) -> np
     for X, P in pieces:
         (m, n), k = X.shape, P.shape[1]
         if k == 1:
-            hessian = hessian + X.T @ (X * (P * (1 - P)))
+            weighted = X * np.sqrt(P * (1 - P))
+            hessian = hessian + weighted.T @ weighted
             continue
         weighted = (X[:, :, None] * P[:, None]).reshape(m, -1)
         piece, diagonal = -(weighted.T @ weighted), (weighted.T @ X).reshape(n, k, n)

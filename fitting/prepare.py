@@ -17,10 +17,11 @@ from ..core.support.user_rule import UserRule
 from ..tables.dataset import Dataset
 from ..tables.load import check_reading, load_dataset
 from .families import family_of
-from .families.table import TableProblem, model_start
+from .families.table import TableProblem, model_starts
 from .options import Options
 from .problem import Problem
 from .scaling.design import Design
+from .scaling.factors import MANY_COLUMNS
 from .scaling.moments import measure
 from .scaling.polynomial import polynomial
 from .scaling.scaling import unscaled
@@ -96,8 +97,11 @@ def prepare(
     space = Space(raw.units, "none")
     if is_measured:
         covariance = family.needs_covariance or options.scale == "whiten"
-        with blas_threads(1):
-            moments = measure(X, options.threads or available_cores(), covariance=covariance)
+        # Large factorisations are for BLAS's own threads. Otherwise ours share out the rows.
+        is_large = covariance and min(X.shape) > 2 * MANY_COLUMNS
+        workers = 1 if is_large else options.threads or available_cores()
+        with blas_threads(options.threads if is_large else 1):
+            moments = measure(X, workers, covariance=covariance)
             space = family.space(Measurements(model, X, targets, moments, options))
     units = replace(space.units, polynomial=powers) if powers else space.units
     if targets is not None and (units.output_shift, units.output_scale) != (0, 1):
@@ -116,7 +120,7 @@ def prepare(
 
 
 def _objective(model: Model, design: Design, space: Space, options: Options) -> TableObjective:
-    start = model_start(model, design, np.random.default_rng(options.seed))
+    start = next(model_starts(model, design, np.random.default_rng(options.seed)))
     loss = ModelLoss(model, _penalty(model, design, space, options.l2))
     if space.preconditioner is not None:
         # The model's start is in its own parameters, so φ measures the way from it.

@@ -1,12 +1,13 @@
 """Default fits on hard data, against scikit-learn: python -m studies.fits [WORD ...]
 
 The goal for each is one second, or three times scikit-learn's time at the same accuracy. The
-defaults were tuned on the first set of cases. The second was drawn afterwards, though its failures
-have led to fixes.
+defaults were tuned on the listed cases; --draw takes random ones.
 """
 
+import signal
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import perf_counter
 from typing import Annotated, Any, NamedTuple
@@ -45,7 +46,7 @@ class Case(NamedTuple):
         return f"{self.model} {self.data}{shape}{settings}"
 
 
-TUNING = [
+HARD = [
     Case("linear", "noise", 1_000_000, 50),
     Case("linear", "correlated", 20_000, 500),
     Case("linear", "scaled", 300, 10_000),
@@ -84,8 +85,6 @@ TUNING = [
     Case("pca", "digits", k=40),
     Case("pca", "noise", 300, 3000, k=5),
     Case("pca", "scaled", 200, 20_000, k=10),
-]
-UNSEEN = [
     Case("linear", "scaled", 400_000, 80, l2=3),
     Case("linear", "correlated", 150, 6000),
     Case("linear", "correlated", 8000, 600),
@@ -133,6 +132,21 @@ UNSEEN = [
     Case("pca", "sparse", 30_000, 400, k=15),
     Case("pca", "noise", 2000, 2000, k=10),
 ]
+
+
+def random_case(seed: int) -> Case:
+    """Return a table of 0.3 to 16 million entries in 5 to 6,000 columns, and a model for it."""
+    rng = np.random.default_rng(seed)
+    model = str(rng.choice(["linear", "logistic", "softmax", "kmeans", "pca"]))
+    data = str(rng.choice(["noise", "correlated", "scaled", "sparse", "blobs"]))
+    entries, columns = 10 ** rng.uniform(5.5, 7.2), int(10 ** rng.uniform(0.7, 3.8))
+    case = Case(model, data, max(100, int(entries / columns)), columns)
+    sizes = rng.integers(3, 13), 2 ** rng.uniform(1, 5.5), min(columns, 2 ** rng.uniform(0, 6))
+    k = int(dict(zip(["softmax", "kmeans", "pca"], sizes, strict=True)).get(model, 2))
+    if model in ("kmeans", "pca"):
+        return case._replace(k=k)
+    l2, signal = float(rng.choice([0, 0.01, 1, 1, 100])), float(rng.choice([1, 3, 10]))
+    return case._replace(k=k, l2=l2, signal=1.0 if model == "linear" else signal)
 
 
 def draw(case: Case, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -224,27 +238,47 @@ def measure(case: Case, seed: int, *, with_peers: bool) -> tuple[str, bool]:
         return line, has_ended and taken <= SECONDS
     results = []
     for name, solver, difference in peers(case, ours):
-        with warnings.catch_warnings(action="ignore"):
-            results.append((seconds(partial(solver.fit, X, y)), name, difference(solver)))
-    # The quickest that is as accurate, or else the most accurate.
-    theirs, name, gap = min(results, key=lambda result: (max(result[2], SAME), result[0]))
+        with warnings.catch_warnings(action="ignore"), suppress(TimeoutError):
+            with _time_limit(taken / 2):
+                theirs = seconds(partial(solver.fit, X, y))
+            results.append((theirs, name, difference(solver)))
+    # A k-means minimum that is a little worse than ours still counts as scikit-learn's answer.
+    accurate = [result for result in results if result[2] <= SAME or case.model == "kmeans"]
+    if not accurate:
+        return line + "; scikit-learn needs over half of that", has_ended
+    theirs, name, gap = min(accurate)
     line += f"; {name} {theirs:.2f} s, off by {gap:.0e}: {taken / theirs:.1f}x"
     return line, has_ended and taken <= RATIO * theirs
 
 
+@contextmanager
+def _time_limit(limit: float) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def main(
     words: Annotated[list[str] | None, typer.Argument(help="Run cases with any of these.")] = None,
-    unseen: Annotated[bool, typer.Option(help="Run the second set.")] = False,
+    draw: Annotated[int, typer.Option(help="Run this many random cases instead.")] = 0,
+    seed: Annotated[int, typer.Option(help="That of the first random case.")] = 0,
     with_peers: Annotated[bool, typer.Option(help="Time scikit-learn, past a second.")] = True,
 ) -> None:
     """Time each default fit once, and scikit-learn's wherever ours takes over a second."""
     fit([1, 2, 3], [1, 2, 4])  # loads what any first fit does
     verdicts = []
-    for number, case in enumerate(UNSEEN if unseen else TUNING):
+    cases = [random_case(seed + number) for number in range(draw)] or HARD
+    for number, case in enumerate(cases, seed):
         if not words or any(word in str(case) for word in words):
-            line, is_met = measure(case, number + 1000 * unseen, with_peers=with_peers)
+            line, is_met = measure(case, number, with_peers=with_peers)
             verdicts.append(is_met)
-            print(line + "  MISSED" * (not is_met), flush=True)
+            print(f"{number:>4} {line}" + "  MISSED" * (not is_met), flush=True)
     print(f"{sum(verdicts)} of {len(verdicts)} met the goal.")
 
 

@@ -57,7 +57,7 @@ class KMeans(Model):
         """Greedy k-means++: draw a few far-off rows, and keep the one that helps most."""
         centers = [X[rng.integers(len(X))]]
         offsets = X - centers[0]
-        distance = squares = (offsets**2).sum(axis=1)
+        distance = squares = np.vecdot(offsets, offsets)
         while len(centers) < self.k:
             chance = distance / distance.sum() if distance.any() else None
             drawn = rng.choice(len(X), size=2 + int(np.log(self.k)), p=chance)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...core.layout import Nest
-from ...core.optimizers import Optimizer
+from ...core.optimizers import Momentum, Optimizer
 from ...core.support.updates import initial_state, is_plain
 from ...core.trainer import Trainer
 
@@ -61,7 +61,9 @@ class Run:
         records = [point._replace(theta=expand(point.theta), state=None) for point in kept]
         # Of the checkpoints, a result needs only where the rule first changed, and the end.
         plain = [point for point in self.checkpoints if is_plain(point.optimizer)][-1]
-        end = records[-1].going_on(last.lr, last.optimizer, restarted=True)
+        rule = last.optimizer  # less any preconditioner, which suits only the smaller θ
+        rule = Momentum(rule.momentum) if hasattr(rule, "scale") else rule
+        end = records[-1].going_on(last.lr, rule, restarted=True)
         return Run(self.outcome, records, [plain._replace(theta=expand(plain.theta)), end])
 
 

@@ -14,15 +14,17 @@ from ..problem import ParameterTable
 from ..scaling.design import Design
 from ..scaling.scaling import Scaling
 from ..spaces import Measurements, Space
-from .table import SAMPLE_ROWS, TableProblem, model_start
+from .table import SAMPLE_ROWS, TableProblem, model_starts
 
 if TYPE_CHECKING:
     from ..result import Fit
     from ..table_result import TableFit
 
-STARTS = 20
+STARTS = 20  # or half as many, where even the sample is large
 FEWEST_TRIAL_STEPS, MOST_TRIAL_STEPS = 6, 100
-TRIAL_WORK = 1e6  # rows × centres × steps for each start, within those limits
+TRIAL_WORK = 3e7  # multiplications for each start, within those limits
+FEW_COLUMNS = 30  # up to which a step's cost hardly depends on them
+TRIAL_ENTRIES = 1_000_000  # of X, beyond which the starts are tried on fewer rows
 
 
 class KMeansProblem(TableProblem):
@@ -50,6 +52,10 @@ class KMeansProblem(TableProblem):
         return np.repeat(np.maximum(counts, 1) / design.rows, design.columns)
 
     @property
+    def _k(self) -> int:
+        return cast(KMeans, self.model).k
+
+    @property
     def safe_lr(self) -> float:
         return 1.0
 
@@ -57,15 +63,18 @@ class KMeansProblem(TableProblem):
         if self.options.theta0 is not None:
             return self
         design, rng = self.design.astype(np.float64), np.random.default_rng(self.options.seed)
-        sample = design.sample(SAMPLE_ROWS)
-        pools = [design] if sample is design else [design, _with_far_rows(design)]
-        starts = [model_start(self.model, pools[i % len(pools)], rng) for i in range(STARTS)]
+        sample = design.sample(min(max(TRIAL_ENTRIES // design.columns, 50 * self._k), SAMPLE_ROWS))
+        pools = [design] if sample is design else [sample, _with_far_rows(design, sample.rows)]
+        sources = [model_starts(self.model, pool, rng) for pool in pools]
+        count = STARTS if sample.rows * sample.columns <= TRIAL_ENTRIES else STARTS // 2
+        starts = [next(sources[i % len(pools)]) for i in range(count)]
+        del sources, pools
 
         numpy, threads = find_backend("numpy"), self.options.threads  # one start for all backends
         trainer = build(numpy, self.objective.on(sample), threads)
         ends = [self._trial(trainer, sample, start) for start in starts]
         if sample is not design:
-            del trainer, sample, pools  # before all the rows are copied
+            del trainer, sample  # before all the rows are copied
             trainer = build(numpy, self.objective, threads)
         losses = [trainer.loss(end) for end in ends]
         # Starts that reach the same minimum differ only by rounding: take the first.
@@ -74,7 +83,7 @@ class KMeansProblem(TableProblem):
 
     def _trial(self, trainer: Trainer, sample: Design, start: np.ndarray) -> np.ndarray:
         """Descend briefly. Where steps are costly, take fewer and longer ones."""
-        steps = int(TRIAL_WORK * sample.columns / (sample.rows * len(start)))
+        steps = int(TRIAL_WORK / (sample.rows * self._k * max(sample.columns, FEW_COLUMNS)))
         if steps >= MOST_TRIAL_STEPS:
             return trainer.run(start, self.safe_lr, MOST_TRIAL_STEPS)
         lr = 1 / self.curvatures(self.model, start, sample).max()
@@ -112,8 +121,8 @@ class KMeansProblem(TableProblem):
         return "clusters" if type(self.model).predict is KMeans.predict else "parameters"
 
 
-def _with_far_rows(design: Design) -> Design:
+def _with_far_rows(design: Design, rows: int) -> Design:
     """Return a sample that includes the most remote rows, which a random one would miss."""
     distances = np.concatenate([np.vecdot(X, X) for X in design.pieces()])
-    far = np.argpartition(-distances, 100)[:100]
-    return design.take(np.union1d(far, np.arange(0, design.rows, design.rows // 2000)))
+    far = np.argpartition(-distances, rows // 50)[: rows // 50]
+    return design.take(np.union1d(far, np.arange(0, design.rows, 5 * design.rows // (2 * rows))))

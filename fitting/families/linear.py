@@ -1,13 +1,16 @@
 """Losses of z = Xθ. Their curvature is bounded by XᵀX, so whitening X makes them round."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.support.cached import cached_property
+from ...core.support.table_objective import TableObjective
 from ...core.support.threads import blas_threads
 from ..curvature import cross_entropy_hessian
+from ..problem import SMALL, Condensed
 from ..scaling.scaling import standardised, whitened
 from ..spaces import LARGE, MOST_PRECONDITIONED, Measurements, Space, design_whitener
 from .table import TableProblem
@@ -46,6 +49,28 @@ class LinearProblem(TableProblem):
         if self.options.steps is None:
             _ = self.even_axes
 
+    def condensed(self) -> Condensed | None:
+        """Leave out the columns that whitening has turned into zeros: their weights never move."""
+        columns, design = self._rank, self.design
+        is_worth_it = self.work > SMALL and 2 * columns <= design.columns
+        if not (is_worth_it and self._is_whitened and self.model.is_built_in):
+            return None
+        units = replace(self.units, scaling=replace(self.units.scaling, keeps_zeros=False))
+        if design.units is self.units:
+            X, _ = replace(design, units=units, targets=None).whole()
+        else:  # already whitened
+            X = design.features[:, :columns]
+        size, loss = columns * design.outputs, self.objective.model_loss
+        loss = loss._replace(penalty=None if loss.penalty is None else loss.penalty[:size])
+        objective = TableObjective(loss, design.of_scaled(X), self.start[:size])
+        problem = replace(self, objective=objective, units=units)
+        return Condensed(problem, lambda theta: np.concatenate([theta, self.start[size:]]))
+
+    @property
+    def _is_whitened(self) -> bool:
+        """Whether XᵀX and the penalty have no cross terms left."""
+        return self.scale == "whiten" and self.options.scale == "auto"
+
     @cached_property
     def column_penalty(self) -> np.ndarray | None:
         penalty = self.objective.model_loss.penalty
@@ -53,6 +78,8 @@ class LinearProblem(TableProblem):
 
     @cached_property
     def top_curvature(self) -> float | None:
+        if self._is_whitened:
+            return float(self._column_curvatures(self.curvature or 1).max()) or 1.0
         root, penalty = self.units.root[:, : self._rank], self.column_penalty
         root = root * np.sqrt(self.curvature or 1)
         penalty = None if penalty is None else penalty[: self._rank]
@@ -66,21 +93,19 @@ class LinearProblem(TableProblem):
         with blas_threads(1):
             return float(np.linalg.eigvalsh(gram)[-1]) * size * size + extra or 1.0
 
-    @cached_property
+    @property
     def _rank(self) -> int:
         """The number of the design's columns, before any that whitening has left as zeros."""
-        rotation = self.units.scaling.rotation
-        return self.design.columns if rotation is None else rotation.shape[1] + self.units.intercept
+        return self.units.scaling.rank + self.units.intercept
 
     def _column_curvatures(self, of_loss: float) -> np.ndarray:
         """Return each weight's curvature, where the loss has this one in z."""
         penalty = 0 if self.column_penalty is None else self.column_penalty
-        curvatures = of_loss * np.vecdot(self.units.root.T, self.units.root.T) + penalty
-        return np.repeat(curvatures, self.design.outputs)
+        return np.repeat(of_loss * self.units.mean_squares + penalty, self.design.outputs)
 
     @cached_property
     def even_axes(self) -> np.ndarray:
-        if self.scale == "whiten" and self.options.scale == "auto":  # no cross terms are left
+        if self._is_whitened:
             curvatures = self._column_curvatures(self.curvature or 1)
             return np.where(curvatures > 0, curvatures, np.inf) ** -0.5
         ridge = self.column_penalty if self.design.columns <= MOST_PRECONDITIONED else None

@@ -1,5 +1,6 @@
 """PCA, whose optimum is a whole subspace of encoders and decoders."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,7 +15,8 @@ from ...core.support.errors import InputError
 from ...core.support.table_objective import ModelLoss, TableObjective
 from ..problem import SMALL, Condensed, ParameterTable
 from ..scaling.design import Design
-from ..scaling.moments import Moments, principal_axes, triangle
+from ..scaling.factors import principal_axes, triangle
+from ..scaling.moments import Moments
 from ..scaling.scaling import Scaling, unscaled
 from ..scaling.units import Units
 from ..spaces import MOST_PRECONDITIONED, Measurements, Space
@@ -24,11 +26,17 @@ if TYPE_CHECKING:
     from ..result import Fit
     from ..table_result import TableFit
 
+SPARE_AXES = 250  # that a descent on the principal axes has to choose from, besides the k it needs
+
 
 class DiagonalPCA(PCA):
     """PCA's loss where XᵀX/m = diag(s²). X is then the single row s."""
 
     row_mean = False
+
+    def __init__(self, k: int, variance: float) -> None:
+        super().__init__(k)
+        self.variance = variance  # Σ s², along any axes that X leaves out too
 
     @property
     def is_built_in(self) -> bool:
@@ -37,19 +45,12 @@ class DiagonalPCA(PCA):
     def loss(self, theta: Array, X: Array, y: None, *, xp: Any) -> Array:
         E, D = theta.reshape(2, -1, self.k)
         M = X.T**2 * E
-        return (xp.sum((E.T @ M) * (D.T @ D)) - 2 * xp.sum(D * M) + xp.sum(X * X)) / 2
+        return (xp.sum((E.T @ M) * (D.T @ D)) - 2 * xp.sum(D * M) + self.variance) / 2
 
     def gradient(self, theta: np.ndarray, X: np.ndarray, y: None) -> np.ndarray:
         E, D = both = theta.reshape(2, -1, self.k)
         M, N = X.T**2 * both
         return np.concatenate([M @ (D.T @ D) - N, D @ (E.T @ M) - M], axis=None)
-
-
-class _PrincipalUnits(Units):
-    @cached_property
-    def axes(self) -> tuple[np.ndarray, np.ndarray]:
-        assert self.moments is not None
-        return self.moments.sd, np.eye(self.columns)
 
 
 class PCAProblem(TableProblem):
@@ -108,12 +109,13 @@ class PCAProblem(TableProblem):
     def _on_principal_axes(self) -> Condensed:
         """Turning the axes leaves the loss as it is, and on these ones XᵀX is diagonal.
 
-        The start and every gradient are combinations of the rows, so no other axes are needed.
+        The optimum has no part along the lesser axes, so only the leading ones are kept.
         """
-        (sizes, axes), outer = self.units.axes, self.objective.model_loss
-        model = DiagonalPCA(cast(PCA, self.model).k)
+        outer, k = self.objective.model_loss, cast(PCA, self.model).k
+        sizes, axes = (part[: k + SPARE_AXES] for part in self.units.axes)
+        model = DiagonalPCA(k, self.cancelled_loss)
         moments = Moments(np.zeros(len(sizes)), sizes, np.diag(sizes))
-        units = _PrincipalUnits(unscaled(len(sizes)), intercept=False, moments=moments)
+        units = Units(unscaled(len(sizes)), intercept=False, moments=moments)
         design = replace(self.design, features=sizes[None], units=units)
         start = outer.model_theta(self.start, np).reshape(2, -1, model.k)
         # Once more through XᵀX, then sorted by variance: each column's scale suits it to the end.
@@ -122,20 +124,29 @@ class PCAProblem(TableProblem):
         scale = self.curvatures(model, offset, design) ** -0.5
         scale[: len(scale) // 2] = np.repeat(_reciprocals(sizes), model.k)  # whitens the encoder
         inner = ModelLoss(model, None, None, scale, offset, model.k)
-        is_whitened = _reciprocals(sizes)[:, None] > 0
-
-        def expand(phi: np.ndarray) -> np.ndarray:
-            parts = axes.T @ inner.model_theta(phi, np).reshape(2, len(axes), -1)
-            if outer.preconditioner is not None:
-                E, D = parts - start
-                E = np.pad(
-                    is_whitened * sizes[:, None] * (axes @ E), ((0, len(E) - len(axes)), (0, 0))
-                )
-                parts = E, D / outer.scale[D.size :].reshape(D.shape)
-            return np.concatenate(parts, axis=None).astype(phi.dtype)
-
+        expand = self._expander(inner, axes, start)
         objective = TableObjective(inner, design, np.zeros_like(offset))
         return Condensed(replace(self, objective=objective, units=units), expand)
+
+    def _expander(
+        self, inner: ModelLoss, leading: np.ndarray, start: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the way from the parameters on the leading axes back to this problem's own."""
+        (sizes, axes), outer = self.units.axes, self.objective.model_loss
+        unwhiten = np.where(_reciprocals(sizes) > 0, sizes, 0)[:, None]
+        first_encoder = axes @ start[0]
+
+        def expand(phi: np.ndarray) -> np.ndarray:
+            E, D = inner.model_theta(phi, np).reshape(2, len(leading), -1)
+            if outer.preconditioner is None:
+                return np.concatenate([leading.T @ E, leading.T @ D], axis=None).astype(phi.dtype)
+            way = np.zeros_like(start)
+            way[0, : len(E)] = E
+            way[0, : len(axes)] = unwhiten * (way[0, : len(axes)] - first_encoder)
+            way[1] = (leading.T @ D - start[1]) / outer.scale.reshape(way.shape)[1]
+            return way.ravel().astype(phi.dtype)
+
+        return expand
 
     def known_error(self, theta: np.ndarray) -> float:
         """Return the angle by which D misses the top components, or E fails to project on D."""

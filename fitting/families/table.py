@@ -1,6 +1,6 @@
 """What every model on a table has in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, ClassVar, Self, cast
@@ -244,15 +244,18 @@ def shapes_line(fit: "Fit") -> tuple[str, str]:
     return "Weights", f"{', '.join(shapes)} (--json lists them)"
 
 
-def model_start(model: Model, design: Design, rng: np.random.Generator) -> np.ndarray:
+def model_starts(model: Model, design: Design, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield as many of the model's starts as are wanted, all from one sample of the rows."""
     size = model.size(design.columns, design.outputs)
-    if getattr(model.start, "__func__", None) is Model.start:  # which needs no rows
-        return np.zeros(size)
+    while getattr(model.start, "__func__", None) is Model.start:  # which needs no rows
+        yield np.zeros(size)
     sample = replace(design.sample(max(SAMPLE_ROWS, size // design.columns)), targets=None)
-    with blas_threads(1):
-        start = model.start(size, sample.astype(np.float64).whole()[0], rng)
-    if np.shape(start) != (size,):
-        raise InputError(
-            f"{model.name}.start must return {size} numbers, not shape {np.shape(start)}."
-        )
-    return np.asarray(start, np.float64)
+    X, _ = sample.astype(np.float64).whole()
+    while True:
+        with blas_threads(1):
+            start = model.start(size, X, rng)
+        if np.shape(start) != (size,):
+            raise InputError(
+                f"{model.name}.start must return {size} numbers, not shape {np.shape(start)}."
+            )
+        yield np.array(start, np.float64)

@@ -7,9 +7,7 @@ import numpy as np
 
 from ...core.support.constants import EPS
 from ...core.support.threads import in_parallel, partition
-
-GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, use QR
-MANY_COLUMNS = 200  # from which factorising takes a noticeable time
+from .factors import GRAM_LIMIT, cholesky, triangle
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def measure(X: np.ndarray, threads: int, *, covariance: bool) -> Moments:
         return [blocks(starts, rows) for starts in partition(range(0, m, rows), threads)]
 
     use_gram = covariance and m > n
-    sums = _sums(shards(512 if use_gram else 1), n, use_gram) / m
+    sums = _sums(shards(max(512, 2 * n) if use_gram else 1), n, use_gram) / m
     offset, products = sums[0], sums[1:]
     squares = products.diagonal() if use_gram else products[0]
     sd = np.sqrt(np.maximum(squares - offset**2, 0))
@@ -90,8 +88,9 @@ def _root_of_gram(covariance: np.ndarray, varies: np.ndarray) -> np.ndarray | No
     inner = covariance[np.ix_(varies, varies)]
     sd = np.sqrt(inner.diagonal())
     correlation = inner / np.outer(sd, sd)
-    eigenvalues = np.linalg.eigvalsh(correlation)
-    if not len(eigenvalues) or eigenvalues[0] < GRAM_LIMIT * eigenvalues[-1]:
+    # Less this margin, it has a factor only if every eigenvalue is above the margin.
+    margin = GRAM_LIMIT * np.linalg.norm(correlation) * np.eye(len(sd))
+    if not len(sd) or cholesky(correlation - margin) is None:
         return None
     root = np.zeros_like(covariance)
     root[np.ix_(varies, varies)] = np.linalg.cholesky(correlation).T * sd
@@ -104,30 +103,3 @@ def _stacked_triangle(blocks: Iterator[np.ndarray]) -> np.ndarray:
     for block in blocks:
         R = triangle(np.vstack([R, block]))
     return R
-
-
-def triangle(matrix: np.ndarray) -> np.ndarray:
-    """Return R from the matrix's QR factorisation."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def axes_of_gram(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the principal axes several times sooner, but with fewer digits in the small ones."""
-    variances, axes = np.linalg.eigh(matrix.T @ matrix)
-    return np.sqrt(np.maximum(variances[::-1], 0)), axes.T[::-1]
-
-
-def principal_axes(matrix: np.ndarray, leading: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the matrix's singular values, and its right singular vectors as rows.
-
-    With `leading`, only that many need every digit.
-    """
-    if leading and MANY_COLUMNS < matrix.shape[1] < 2 * len(matrix):
-        rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
-        sizes, axes = axes_of_gram(matrix)
-        if sizes[leading - 1] > sizes[0] / 30 and sizes[rank - 1] > sizes[0] * GRAM_LIMIT**0.5:
-            return sizes[:rank], np.ascontiguousarray(axes[:rank])
-    if len(matrix) >= matrix.shape[1]:
-        return np.linalg.svd(matrix, full_matrices=False)[1:]
-    axes, sizes, _ = np.linalg.svd(matrix.T, full_matrices=False)  # LAPACK prefers tall matrices
-    return sizes, axes.T

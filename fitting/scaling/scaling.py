@@ -1,12 +1,13 @@
 """Feature scaling, z = ((x − shift) / divisor) @ rotation, and the way back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
-from .moments import MANY_COLUMNS, Moments, axes_of_gram, principal_axes, triangle
+from .factors import MANY_COLUMNS, axes_of_gram, inverse_of_triangle, principal_axes, triangle
+from .moments import Moments
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
 SCALED = {
@@ -25,6 +26,15 @@ class Scaling:
     shift: np.ndarray
     divisor: np.ndarray
     rotation: np.ndarray | None = None  # (n, r); the n − r columns past the rank become zeros
+    keeps_zeros: bool = True  # otherwise those columns are left out
+
+    @property
+    def rank(self) -> int:
+        return len(self.shift) if self.rotation is None else self.rotation.shape[1]
+
+    @property
+    def columns(self) -> int:
+        return len(self.shift) if self.keeps_zeros else self.rank
 
     def apply(self, X: np.ndarray, out: np.ndarray) -> None:
         if self.name == "none" and not self.shift.any():
@@ -34,30 +44,29 @@ class Scaling:
         elif self.rotation is None:
             np.divide(X - self.shift, self.divisor, out=out)
         else:
-            rank = self.rotation.shape[1]
-            np.matmul(X - self.shift, self._matrix, out=out[..., :rank])
-            out[..., rank:] = 0
+            np.matmul(X - self.shift, self._matrix, out=out[..., : self.rank])
+            out[..., self.rank :] = 0
 
     def linear(self, X: np.ndarray) -> np.ndarray:
         """Apply all but the shift."""
         if self.rotation is None:
             return X / self.divisor
-        out = np.empty(X.shape)
-        replace(self, shift=np.zeros_like(self.shift)).apply(X, out)
+        out = np.zeros((len(X), self.columns))
+        np.matmul(X, self._matrix, out=out[:, : self.rank])
         return out
 
     def unscale_weights(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on z, a row per column, into weights on x."""
         if self.rotation is None:
             return (weights.T / self.divisor).T
-        return np.tensordot(self._matrix, weights[: self.rotation.shape[1]], 1)
+        return np.tensordot(self._matrix, weights[: self.rank], 1)
 
     def l2_weights(self) -> np.ndarray:
         """Return the squared length of the weights on x that a unit weight on each z stands for."""
         if self.rotation is None:
             return self.divisor**-2.0
         lengths = (self._matrix**2).sum(axis=0)
-        return np.pad(lengths, (0, len(self.shift) - len(lengths)))
+        return np.pad(lengths, (0, self.columns - self.rank))
 
     def restore(self, points: np.ndarray) -> np.ndarray:
         """Turn points in z back into points in x."""
@@ -116,7 +125,7 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     # A ridge this strong hides what XᵀX loses to rounding, and its eigenvectors cost far less.
     is_damped = root.shape[1] > MANY_COLUMNS and np.hypot.reduce(moments.rms) < 1e4 * ridge**0.5
     if ridge and (is_wide or is_damped):
-        sizes, axes = principal_axes(root) if is_wide else axes_of_gram(root)
+        sizes, axes = principal_axes(root, leading=len(root)) if is_wide else axes_of_gram(root)
         rotation = axes.T / np.hypot(sizes, np.sqrt(ridge)) * divisor[:, None]
         return Scaling("whiten", moments.mean * centre, divisor, rotation)
     rotation = whitener(root / divisor)
@@ -143,10 +152,10 @@ def whitener(root: np.ndarray) -> np.ndarray:
     if len(root) >= columns:
         R = triangle(root)
         if np.abs(R.diagonal()).min() > noise:
-            W = np.linalg.inv(R) * np.sign(R.diagonal())
+            W = inverse_of_triangle(R) * np.sign(R.diagonal())
             if np.linalg.norm(W) * noise < 1:
                 return W
-    sizes, directions = principal_axes(root)
+    sizes, directions = principal_axes(root, leading=1)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
 

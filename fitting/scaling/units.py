@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.support.cached import cached_property
-from .moments import Moments, principal_axes
+from .factors import principal_axes
+from .moments import Moments
 from .polynomial import Polynomial
 from .scaling import Scaling
 
@@ -23,7 +24,7 @@ class Units:
 
     @property
     def columns(self) -> int:
-        return len(self.scaling.shift) + self.intercept
+        return self.scaling.columns + self.intercept
 
     def design(self, features: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Write the rows as the model sees them: a column of ones, then the scaled features."""
@@ -52,6 +53,11 @@ class Units:
         rows = np.vstack([self.moments.mean - self.scaling.shift, self.moments.root])
         root = self.scaling.linear(rows)
         return np.hstack([np.eye(len(root), 1), root]) if self.intercept else root
+
+    @cached_property
+    def mean_squares(self) -> np.ndarray:
+        """Return the diagonal of ZᵀZ / m."""
+        return np.einsum("ij,ij->j", self.root, self.root)
 
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:
