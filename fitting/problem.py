@@ -11,6 +11,7 @@ from ..core.objective import Objective
 from ..core.support.cached import cached_property
 from ..core.support.nests import map_leaves, named_leaves
 from ..tables.table import count
+from .curvature import BlockDiagonal
 from .options import Options
 
 if TYPE_CHECKING:
@@ -87,13 +88,18 @@ class Problem:
         """Whether every entry of θ has been scaled to a curvature of about 1."""
         return False
 
-    def entry_curvatures(self, loss: float) -> np.ndarray | None:
-        """Estimate each entry's curvature, up to a common factor, at a θ that has this loss."""
+    def entry_curvatures(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
+        """Estimate each entry's curvature, up to a common factor, at θ and its loss."""
         return None
 
-    def hessian(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
-        """Return a positive definite matrix close to the Hessian, where one is affordable."""
-        return None
+    @property
+    def hessian_size(self) -> int:
+        """For how many of θ's leading entries `hessian` can afford the cross terms."""
+        return 0
+
+    def hessian(self, theta: np.ndarray, loss: float) -> BlockDiagonal:
+        """Return a positive definite matrix close to the Hessian."""
+        raise NotImplementedError
 
     # When to stop.
 

@@ -6,7 +6,6 @@ from ...core.support.cached import cached_property
 from ...core.support.updates import apply_update
 from ...core.trainer import Trainer
 from ..curvature import Preconditioner
-from .hessian import along
 from .run import Point
 
 
@@ -43,7 +42,7 @@ class Chunk:
     def curvature(self, scale: Preconditioner) -> float:
         """The mean curvature along the move. Late in a run, that is about the Hessian's lowest."""
         change = self.gradients.at(self.after) - self.gradients.at(self.before)
-        return float(change @ self.move / np.sum(along(scale.inverse, self.move) ** 2))
+        return float(change @ self.move / np.sum(scale.inverse.times(self.move) ** 2))
 
     @cached_property
     def loss_change(self) -> float:

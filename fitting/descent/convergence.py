@@ -78,9 +78,10 @@ class ConvergenceTest:
     def hessian(self, theta: np.ndarray) -> Hessian:
         axes, top = self.problem.even_axes, float(np.abs(theta).max())
         if (scale := scale_of(self.checkpoints[-1].optimizer)).step:
-            axes = scale.axes
-        elif scale is not IDENTITY:
-            return Hessian(self.trainer, theta, scale.axes * (axes != 0), scale.axes)
+            return Hessian(self.trainer, theta, scale.axes, scale.axes.row_lengths)
+        if scale is not IDENTITY:
+            lengths = scale.axes.diagonal
+            return Hessian(self.trainer, theta, lengths * (axes != 0), lengths)
         if axes.ndim == 2:
             unit = np.repeat(np.linalg.norm(axes, axis=1), len(theta) // len(axes))
             return Hessian(self.trainer, theta, axes, unit)

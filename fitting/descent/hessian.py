@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.trainer import Trainer
+from ..curvature import BlockDiagonal
 
 MOST_ITERATIONS = 200
+
+Axes = np.ndarray | BlockDiagonal  # a matrix, or a length for each entry
 
 
 class Solution(NamedTuple):
@@ -18,12 +21,10 @@ class Solution(NamedTuple):
 class Hessian:
     """AᵀHA, where A holds axes along which the curvatures are alike, so that none is lost.
 
-    `axes` is a matrix, or a length for each entry. `unit` is each entry's typical size.
+    `unit` is each entry's typical size.
     """
 
-    def __init__(
-        self, trainer: Trainer, theta: np.ndarray, axes: np.ndarray, unit: np.ndarray
-    ) -> None:
+    def __init__(self, trainer: Trainer, theta: np.ndarray, axes: Axes, unit: np.ndarray) -> None:
         self.trainer, self.theta, self.axes = trainer, theta, axes
         self.sizes = np.abs(theta) + unit
         self.is_flat = np.zeros(len(theta), bool)  # where `equilibrate` finds no curvature
@@ -31,10 +32,11 @@ class Hessian:
 
     def equilibrate(self) -> None:
         """Scale each axis until its row of the Hessian has a length of about 1."""
-        rng, self.axes = np.random.default_rng(0), self.sizes
+        rng = np.random.default_rng(0)
+        self.axes = lengths = self.sizes
         for _ in range(2):
             rows = np.hypot(*(self.times(rng.uniform(-2, 2, len(self.theta))) for _ in range(2)))
-            self.axes = self.axes / np.sqrt(np.where(rows > 0, rows, 1))
+            self.axes = lengths = lengths / np.sqrt(np.where(rows > 0, rows, 1))
             self.is_flat = rows == 0
 
     def times(self, vector: np.ndarray) -> np.ndarray:
@@ -63,8 +65,10 @@ class Hessian:
         return (ahead - behind) / (2 * h)
 
 
-def along(axes: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Return axes @ vector. A matrix acts on each class's weights alike."""
+def along(axes: Axes, vector: np.ndarray) -> np.ndarray:
+    """Return axes @ vector. A smaller matrix acts on each class's weights alike."""
+    if isinstance(axes, BlockDiagonal):
+        return axes.times(vector)
     if axes.ndim == 1:
         return axes * vector
     return (axes @ vector.reshape(axes.shape[1], -1)).ravel()

@@ -8,7 +8,7 @@ from ...core.trainer import Trainer
 from ..curvature import IDENTITY
 from ..problem import Problem
 from .chunk import Chunk
-from .hessian import along, gradient_at
+from .hessian import gradient_at
 from .momentum import scale_of
 from .run import Point
 
@@ -62,6 +62,9 @@ class LearningRate:
         self._grows, self._scale = True, scale_of(rule)
         if self._scale.step:  # the curvature is about 1, and no bound on it holds everywhere
             self.value, self.ceiling, self._safe = 1.0, 1.0, 0.0
+            if len(self._scale.axes.diagonal):  # what it leaves out can add up to several times 1
+                here = chunk.gradients.at(chunk.after)
+                self.value = self.ceiling = min(self._measure(chunk.after.theta, here, 8), 1.0)
             return
         self._follow_curvature(chunk, rule)
         self.value = max(min(self.value, self.ceiling), self._safe)
@@ -116,10 +119,10 @@ class LearningRate:
         trainer, axes = self._trainer, self._scale.axes
         self._measured_at, self._chunks_since = theta, 0
         # A long step averages over any kink, whose curvature up close is infinite.
-        h, top = 1e-3 * (float(np.linalg.norm(along(self._scale.inverse, theta))) or 1.0), 0.0
+        h, top = 1e-3 * (float(np.linalg.norm(self._scale.inverse.times(theta))) or 1.0), 0.0
         for _ in range(iterations):
-            step = along(axes, h * self._direction / np.linalg.norm(self._direction))
-            change = along(axes.T, gradient_at(trainer, theta + step) - here)
+            step = axes.times(h * self._direction / np.linalg.norm(self._direction))
+            change = axes.T.times(gradient_at(trainer, theta + step) - here)
             top = float(np.linalg.norm(change)) / h
             if not np.isfinite(top):
                 h /= 1000

@@ -22,6 +22,7 @@ from .run import Point, pace
 RULES = [Momentum(1 - 0.5**power) for power in range(1, 13)]
 
 FAST = 0.25  # the fraction of the error that a step removes, from which momentum gains little
+SLOW = 0.004  # the same, below which even a part of the Hessian is worth measuring
 AFTER_MEASURING = 0.125  # β, where the curvatures have just been made alike
 DECAY = 35  # an error must shrink by about e³⁵ to reach float64's rounding
 STEP_OVERHEAD = 100_000  # what any step costs, in multiplications
@@ -37,8 +38,8 @@ class ScaledMomentum(Momentum):
     def update(
         self, theta: Array, gradient: Array, state: Nest, lr: Array, *, xp: Any
     ) -> tuple[Array, Nest]:
-        A = xp.asarray(self.scale.axes, dtype=theta.dtype)
-        gradient = A * A * gradient if A.ndim == 1 else A @ (gradient @ A)
+        A = self.scale.axes
+        gradient = A.times(A.T.times(gradient, xp), xp)
         return super().update(theta, gradient, state, lr, xp=xp)
 
 
@@ -81,7 +82,7 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
         cost = DECAY / contraction * (problem.work + STEP_OVERHEAD)
         if contraction > FAST or cost < CHEAP:
             return rule
-    if contraction < FAST and (measured := _measured_scale(problem, chunk.after)):
+    if measured := _measured_scale(problem, chunk.after, contraction):
         return ScaledMomentum(AFTER_MEASURING, scale=measured)
     # β is 1 − 2^−power. Too much momentum costs less than too little, so lean towards more.
     power = 0.3 - np.log2(1 - (1 - np.sqrt(min(contraction, 1))) ** 2)
@@ -90,8 +91,8 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
     if power < 0.5 and scale.step:
         return rule
     chosen = RULES[int(np.clip(round(power), 1, len(RULES))) - 1]
-    wanted = None if scale.step else problem.entry_curvatures(chunk.after.loss)
-    if wanted is not None and np.ptp(np.log(wanted * scale.axes**2)) > np.log(4):
+    wanted = None if scale.step else problem.entry_curvatures(chunk.after.theta, chunk.after.loss)
+    if wanted is not None and np.ptp(np.log(wanted * scale.axes.diagonal**2)) > np.log(4):
         scale = Preconditioner.of_curvatures(wanted)
     if scale is IDENTITY:
         return chosen
@@ -99,11 +100,11 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
     return rule if is_same else ScaledMomentum(chosen.momentum, scale=scale)
 
 
-def _measured_scale(problem: Problem, point: Point) -> Preconditioner | None:
+def _measured_scale(problem: Problem, point: Point, contraction: float) -> Preconditioner | None:
     """Measure the curvature, if the steps since the last time have cost about as much."""
-    last = scale_of(point.optimizer).step
-    if point.step - last < max(8, len(point.theta) / 16, last / 2):
+    last, size = scale_of(point.optimizer).step, problem.hessian_size
+    is_needed = contraction < (FAST if size == len(point.theta) else SLOW)
+    if not (size and is_needed) or point.step - last < max(8, size / 16, last / 2):
         return None
     with blas_threads(1):
-        hessian = problem.hessian(point.theta, point.loss)
-        return None if hessian is None else Preconditioner.of_hessian(hessian, point.step)
+        return Preconditioner.of_hessian(problem.hessian(point.theta, point.loss), point.step)

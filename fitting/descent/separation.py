@@ -1,7 +1,5 @@
 """Tell classes that are separable, which have no finite optimum, from ones that are merely slow."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ...core.models.softmax import cross_entropy, softmax
@@ -67,14 +65,10 @@ def is_separable(problem: TableProblem, theta: np.ndarray) -> bool:
 
 def _newton_step(design: Design, axes: np.ndarray, P: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """Return the step along the axes, with a column for each class of P and Y."""
-    gradient = np.zeros((axes.shape[1], len(P)))
-
-    def pieces() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        first = 0
-        for X in design.pieces():
-            rows, X = slice(first, first := first + len(X)), X @ axes
-            gradient[...] += X.T @ (P[:, rows] - Y[:, rows]).T
-            yield X, P[:, rows].T
-
-    hessian = cross_entropy_hessian(pieces()) + 1e-14 * design.rows * np.eye(gradient.size)
+    gradient, first = np.zeros((axes.shape[1], len(P))), 0
+    hessian = 1e-14 * design.rows * np.eye(gradient.size)
+    for X in design.pieces():
+        rows, X = slice(first, first := first + len(X)), X @ axes
+        gradient += X.T @ (P[:, rows] - Y[:, rows]).T
+        hessian += cross_entropy_hessian(X, P[:, rows].T)
     return np.linalg.solve(hessian, -gradient.ravel()).reshape(gradient.shape)

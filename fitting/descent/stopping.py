@@ -131,7 +131,8 @@ class StoppingRules:
             is_slow = move <= min(self.test.goal * size / 10, self._next_test)
         recent = self._eighth_before(after)
         earlier = self._eighth_before(recent)
-        is_noise = after.loss >= recent.loss and pace(recent, after) >= pace(earlier, recent) / 2
+        is_flat = after.loss >= recent.loss - self.test.eps * abs(self.checkpoints[0].loss) / 8
+        is_noise = is_flat and pace(recent, after) >= pace(earlier, recent) / 2
         return is_slow or (is_noise and self._tested_at <= recent.step)
 
     def _at_rest(self) -> Outcome:

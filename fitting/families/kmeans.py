@@ -10,7 +10,7 @@ from ...core.model import Model
 from ...core.models import KMeans
 from ...core.support.errors import InputError
 from ...core.trainer import Trainer
-from ..problem import ParameterTable
+from ..problem import SMALL, ParameterTable
 from ..scaling.design import Design
 from ..scaling.scaling import Scaling
 from ..spaces import Measurements, Space
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     from ..table_result import TableFit
 
 STARTS = 20  # or half as many, where even the sample is large
-FEWEST_TRIAL_STEPS, MOST_TRIAL_STEPS = 6, 100
-TRIAL_WORK = 3e7  # multiplications for each start, within those limits
+TRIAL_STEPS = 100
+TRIAL_WORK = 3e7  # multiplications for each start, beyond which it takes fewer steps
 FEW_COLUMNS = 30  # up to which a step's cost hardly depends on them
+FEW_ROWS = 0.02  # the fraction up to which a cluster needs a learning rate of its own
 TRIAL_ENTRIES = 1_000_000  # of X, beyond which the starts are tried on fewer rows
 
 
@@ -59,6 +60,14 @@ class KMeansProblem(TableProblem):
     def safe_lr(self) -> float:
         return 1.0
 
+    def entry_curvatures(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
+        """Clusters grow and shrink on the way, so the scale that θ began with goes stale."""
+        model_loss = self.objective.model_loss
+        fractions = self.curvatures(self.model, model_loss.model_theta(theta, np), self.design)
+        if model_loss.scale is None:
+            return fractions if fractions.min() <= FEW_ROWS else None
+        return fractions * model_loss.scale**2
+
     def with_best_start(self) -> Self:
         if self.options.theta0 is not None:
             return self
@@ -79,26 +88,36 @@ class KMeansProblem(TableProblem):
         losses = [trainer.loss(end) for end in ends]
         # Starts that reach the same minimum differ only by rounding: take the first.
         best = next(i for i, loss in enumerate(losses) if loss <= min(losses) + 1e-9 * abs(loss))
-        return self._equilibrated(starts[best], ends[best])
+        return self._equilibrated(trainer, starts[best], ends[best])
 
     def _trial(self, trainer: Trainer, sample: Design, start: np.ndarray) -> np.ndarray:
         """Descend briefly. Where steps are costly, take fewer and longer ones."""
         steps = int(TRIAL_WORK / (sample.rows * self._k * max(sample.columns, FEW_COLUMNS)))
-        if steps >= MOST_TRIAL_STEPS:
-            return trainer.run(start, self.safe_lr, MOST_TRIAL_STEPS)
-        lr = 1 / self.curvatures(self.model, start, sample).max()
-        return trainer.run(start, lr, max(steps, FEWEST_TRIAL_STEPS))
+        if steps >= TRIAL_STEPS:
+            return trainer.run(start, self.safe_lr, TRIAL_STEPS)
+        for _ in range(max(steps // 8, 3)):
+            start = self._long_step(trainer, sample, start)
+        return start
 
-    def _equilibrated(self, start: np.ndarray, end: np.ndarray) -> Self:
+    def _long_step(self, trainer: Trainer, rows: Design, theta: np.ndarray) -> np.ndarray:
+        """With its own learning rate, 1 / curvature, each centre moves to the mean of its rows."""
+        return theta - trainer.gradient(theta) / self.curvatures(self.model, theta, rows)
+
+    def _equilibrated(self, trainer: Trainer, start: np.ndarray, end: np.ndarray) -> Self:
         """Under `auto`, speed up the centres that few rows pull on."""
         objective, options = self.objective.replace(start=start), self.options
-        if options.scale == "auto" and options.steps is None and options.lr is None:
-            before, after = (self.curvatures(self.model, at, self.design) for at in (start, end))
-            if after.min() <= 0.02:
-                scale = np.maximum(before, after) ** -0.5
-                model_loss = objective.model_loss._replace(scale=scale)
-                objective = objective.replace(model_loss=model_loss, start=start / scale)
-        return replace(self, objective=objective)
+        if options.scale != "auto" or options.steps is not None or options.lr is not None:
+            return replace(self, objective=objective)
+        before, after = (self.curvatures(self.model, at, self.design) for at in (start, end))
+        # Among many columns, a centre that is still a lone row loses its rows to any that moves
+        # inwards sooner. So where clusters are going to change size, all move in at once.
+        if self.work > SMALL and not np.allclose(before, after, rtol=0.1):
+            start = self._long_step(trainer, self.design, start)
+            before = after = self.curvatures(self.model, start, self.design)
+        scale = np.maximum(before, after) ** -0.5 if after.min() <= FEW_ROWS else None
+        model_loss = objective.model_loss._replace(scale=scale)
+        start = start if scale is None else start / scale
+        return replace(self, objective=objective.replace(model_loss=model_loss, start=start))
 
     @staticmethod
     def coefficients_of(params: dict[str, np.ndarray]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.support.cached import cached_property
 from ...core.support.table_objective import TableObjective
 from ...core.support.threads import blas_threads
-from ..curvature import cross_entropy_hessian
+from ..curvature import BlockDiagonal, cross_entropy_hessian
 from ..problem import SMALL, Condensed
 from ..scaling.scaling import standardised, whitened
 from ..spaces import LARGE, MOST_PRECONDITIONED, Measurements, Space, design_whitener
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..result import Fit
 
 MOST_IN_HESSIAN = 2000  # parameters
+MOST_IN_PART = 500  # of more than that
 
 
 class LinearProblem(TableProblem):
@@ -172,7 +173,7 @@ class LogisticProblem(LinearProblem):
         # steps where it is not so, which only small data can spare.
         return super().ridge(data) * (128 if data.X.size <= LARGE else 8)
 
-    def entry_curvatures(self, loss: float) -> np.ndarray | None:
+    def entry_curvatures(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
         """A row's curvature p(1 − p) falls with its loss, but the penalty's stays as it is."""
         if self.column_penalty is None or self.even_axes.ndim == 2:
             return None
@@ -181,22 +182,37 @@ class LogisticProblem(LinearProblem):
         curvatures = np.where(curvatures > 0, curvatures, curvatures.max())
         return curvatures * (bound / curvatures).max() / bound.max()
 
-    def hessian(self, theta: np.ndarray, loss: float) -> np.ndarray | None:
+    @property
+    def hessian_size(self) -> int:
+        """Whitening puts the columns of most variance first, and those the penalty holds least."""
+        # The cross-check's tolerances are for rules that treat the entries of θ one by one.
+        if self.is_compared:
+            return 0
+        size, k = len(self.start), self.design.outputs
+        if size <= min(self.design.rows, MOST_IN_HESSIAN):
+            return size
+        return min(size, MOST_IN_PART // k * k) if self.options.l2 and self._is_whitened else 0
+
+    def hessian(self, theta: np.ndarray, loss: float) -> BlockDiagonal:
         """Only rows near a boundary between classes count, so it can be far from XᵀX."""
         design, k = self.design.astype(np.float64), self.design.outputs
-        # The cross-check's tolerances are for rules that treat the entries of θ one by one.
-        if self.is_compared or len(theta) > min(design.rows, MOST_IN_HESSIAN):
-            return None
-        theta = theta.astype(np.float64)
-        pieces = ((X, self.model.predict(theta, X)[:, -k:]) for X in design.pieces())
-        hessian, gram = cross_entropy_hessian(pieces), self.units.root.T @ self.units.root
+        theta, size = theta.astype(np.float64), self.hessian_size
+        block, diagonal = np.zeros((size, size)), np.zeros(design.columns - size // k)
+        for X in design.pieces():
+            P = self.model.predict(theta, X)[:, -k:]
+            block += cross_entropy_hessian(X[:, : size // k], P) / design.rows
+            diagonal += np.mean(P * (1 - P), axis=1) @ X[:, size // k :] ** 2 / design.rows
+
+        root = self.units.root[:, : size // k]
+        gram = root.T @ root
         sizes = gram.diagonal()
         gram += np.diag(np.where(sizes > 0, 1e-8 * sizes, 1))  # for columns that add nothing
         # A floor, for where the loss is flat, and for softmax's move of all logits alike.
-        floor = max(1e-4 * loss, 1e-10) * np.eye(k) + (k > 1) * loss / k**2
+        block += np.kron(gram, max(1e-4 * loss, 1e-10) * np.eye(k) + (k > 1) * loss / k**2)
         penalty = self.objective.model_loss.penalty
-        hessian = hessian / design.rows + np.kron(gram, floor)
-        return hessian if penalty is None else hessian + np.diag(penalty)
+        penalty = np.zeros(len(theta)) if penalty is None else penalty
+        diagonal = np.repeat(diagonal, k) + penalty[size:]
+        return BlockDiagonal(block + np.diag(penalty[:size]), np.where(diagonal > 0, diagonal, 1))
 
     def gradient_noise(self, loss: float) -> float:
         """p − y is about as small as the loss, but is rounded like a number near 1."""

@@ -136,8 +136,8 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
         seen = np.eye(rank) if whole else np.linalg.qr(root.T @ (root / divisor @ rotation)).Q
         curvature = np.vstack([root @ seen, np.sqrt(ridge) * np.eye(rank)])
         matrix = seen @ np.linalg.inv(triangle(curvature))
-        # Turn the axes until the penalty, too, has no cross terms.
-        rotation = matrix @ np.linalg.svd(matrix, full_matrices=False).Vh.T * divisor[:, None]
+        # Turn the axes until the penalty, too, has no cross terms. The least penalised come first.
+        rotation = matrix @ principal_axes(matrix)[1][::-1].T * divisor[:, None]
     return Scaling("whiten", moments.mean * centre, divisor, rotation)
 
 

@@ -47,7 +47,11 @@ def test_a_classifier_is_preconditioned_by_its_curvature(kind, dtype, rtol):
     X, y = hard_classes(kind)
     fit = trigrad.fit(X, y, model="logistic", dtype=dtype)
     reference = sm.Logit(y, sm.add_constant(X)).fit(disp=False)
-    assert (fit.status, fit.optimizer.scale.axes.ndim, fit.steps < 150) == ("converged", 2, True)
+    assert (fit.status, len(fit.optimizer.scale.axes.block), fit.steps < 150) == (
+        "converged",
+        13,
+        True,
+    )
     assert_allclose(fit.coefficients, reference.params, rtol=rtol)
 
 
