@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.optimizers import Optimizer
 from ...core.support.nests import named_leaves
 from ...core.support.updates import is_plain
 from ...core.trainer import Trainer
@@ -36,9 +35,10 @@ class ConvergenceTest:
         self.eps = float(np.finfo(trainer.dtype).eps)
         self.goal = max(1e-12, 16 * self.eps)
 
-    def shortfall(self, distance: Distance, rule: Optimizer) -> float:
+    def shortfall(self, distance: Distance, point: Point) -> float:
         """Return the factor by which the error must still shrink. At 1, steps gain nothing more."""
-        floor = 4 if is_plain(rule) else 32  # a rule with a memory adds up its rounding
+        floor = 4 if is_plain(point.optimizer) else 32  # a rule with a memory adds up its rounding
+        floor *= min(self.problem.gradient_noise(point.loss), 100)
         return min(distance.relative / self.goal, distance.rounding / floor)
 
     def is_close(self, distance: Distance) -> bool:

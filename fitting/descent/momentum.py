@@ -22,7 +22,6 @@ from .run import Point, pace
 RULES = [Momentum(1 - 0.5**power) for power in range(1, 13)]
 
 FAST = 0.25  # the fraction of the error that a step removes, from which momentum gains little
-SLOW = 0.004  # the same, below which even a part of the Hessian is worth measuring
 AFTER_MEASURING = 0.125  # β, where the curvatures have just been made alike
 DECAY = 35  # an error must shrink by about e³⁵ to reach float64's rounding
 STEP_OVERHEAD = 100_000  # what any step costs, in multiplications
@@ -82,7 +81,7 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
         cost = DECAY / contraction * (problem.work + STEP_OVERHEAD)
         if contraction > FAST or cost < CHEAP:
             return rule
-    if measured := _measured_scale(problem, chunk.after, contraction):
+    if contraction < FAST and (measured := _measured_scale(problem, chunk)):
         return ScaledMomentum(AFTER_MEASURING, scale=measured)
     # β is 1 − 2^−power. Too much momentum costs less than too little, so lean towards more.
     power = 0.3 - np.log2(1 - (1 - np.sqrt(min(contraction, 1))) ** 2)
@@ -100,11 +99,14 @@ def next_rule(problem: Problem, chunk: Chunk, lr: float) -> Optimizer:
     return rule if is_same else ScaledMomentum(chosen.momentum, scale=scale)
 
 
-def _measured_scale(problem: Problem, point: Point, contraction: float) -> Preconditioner | None:
+def _measured_scale(problem: Problem, chunk: Chunk) -> Preconditioner | None:
     """Measure the curvature, if the steps since the last time have cost about as much."""
-    last, size = scale_of(point.optimizer).step, problem.hessian_size
-    is_needed = contraction < (FAST if size == len(point.theta) else SLOW)
-    if not (size and is_needed) or point.step - last < max(8, size / 16, last / 2):
+    point, size = chunk.after, problem.hessian_size
+    scale = scale_of(point.optimizer)
+    if point.step - scale.step < max(8, size / 16, scale.step / 2):
+        return None
+    move = scale.inverse.times(chunk.move)
+    if np.sum(move[:size] ** 2) <= np.sum(move[size:] ** 2):  # what is slow lies in other entries
         return None
     with blas_threads(1):
         return Preconditioner.of_hessian(problem.hessian(point.theta, point.loss), point.step)

@@ -61,8 +61,9 @@ class Run:
         records = [point._replace(theta=expand(point.theta), state=None) for point in kept]
         # Of the checkpoints, a result needs only where the rule first changed, and the end.
         plain = [point for point in self.checkpoints if is_plain(point.optimizer)][-1]
-        rule = last.optimizer  # less any preconditioner, which suits only the smaller θ
-        rule = Momentum(rule.momentum) if hasattr(rule, "scale") else rule
+        rule = last.optimizer
+        if isinstance(rule, Momentum) and is_plain(self.records[0].optimizer):
+            rule = Momentum(rule.momentum)  # less any preconditioner, which suits the smaller θ
         end = records[-1].going_on(last.lr, rule, restarted=True)
         return Run(self.outcome, records, [plain._replace(theta=expand(plain.theta)), end])
 

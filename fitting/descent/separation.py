@@ -21,7 +21,7 @@ def separates_all(loss: float, rows: int) -> bool:
 
 def is_worth_testing(point: Point, halfway: Point) -> bool:
     """Wait until the descent has cost about as much as the test will, and has slowed down."""
-    has_paid = point.step >= max(len(point.theta), 256 if is_plain(point.optimizer) else 96)
+    has_paid = point.step >= max(len(point.theta) / 3, 256 if is_plain(point.optimizer) else 96)
     return has_paid and point.loss > halfway.loss / 3
 
 
@@ -67,7 +67,7 @@ def _newton_step(design: Design, axes: np.ndarray, P: np.ndarray, Y: np.ndarray)
     """Return the step along the axes, with a column for each class of P and Y."""
     gradient, first = np.zeros((axes.shape[1], len(P))), 0
     hessian = 1e-14 * design.rows * np.eye(gradient.size)
-    for X in design.pieces():
+    for X in design.pieces(len(hessian)):  # each must outweigh the cost of adding its Hessian
         rows, X = slice(first, first := first + len(X)), X @ axes
         gradient += X.T @ (P[:, rows] - Y[:, rows]).T
         hessian += cross_entropy_hessian(X, P[:, rows].T)

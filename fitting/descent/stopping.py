@@ -100,7 +100,7 @@ class StoppingRules:
             return None
 
         previous, self._distance = self._distance, self.test.distance(after)
-        shortfall = self.test.shortfall(self._distance, after.optimizer)
+        shortfall = self.test.shortfall(self._distance, after)
         move = float(np.abs(chunk.move).max())
         if shortfall <= 1:
             return self._at_rest()
@@ -128,7 +128,8 @@ class StoppingRules:
                 step = min(step, float(np.abs(chunk.gradients.next_step(after)).max()))
             is_slow = step <= 10 * self.test.goal * size
         else:  # with momentum, it is about its move in a chunk
-            is_slow = move <= min(self.test.goal * size / 10, self._next_test)
+            noise = min(self.problem.gradient_noise(after.loss), 10)
+            is_slow = move <= min(noise * self.test.goal * size / 10, self._next_test)
         recent = self._eighth_before(after)
         earlier = self._eighth_before(recent)
         is_flat = after.loss >= recent.loss - self.test.eps * abs(self.checkpoints[0].loss) / 8

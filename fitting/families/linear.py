@@ -198,7 +198,7 @@ class LogisticProblem(LinearProblem):
         design, k = self.design.astype(np.float64), self.design.outputs
         theta, size = theta.astype(np.float64), self.hessian_size
         block, diagonal = np.zeros((size, size)), np.zeros(design.columns - size // k)
-        for X in design.pieces():
+        for X in design.pieces(size):
             P = self.model.predict(theta, X)[:, -k:]
             block += cross_entropy_hessian(X[:, : size // k], P) / design.rows
             diagonal += np.mean(P * (1 - P), axis=1) @ X[:, size // k :] ** 2 / design.rows
@@ -216,7 +216,7 @@ class LogisticProblem(LinearProblem):
 
     def gradient_noise(self, loss: float) -> float:
         """p − y is about as small as the loss, but is rounded like a number near 1."""
-        return max(1.0, 0.01 / loss) if self.options.l2 and loss > 0 else 1.0
+        return max(1.0, 0.015 / loss) if self.options.l2 and loss > 0 else 1.0
 
     @property
     def may_be_separable(self) -> bool:

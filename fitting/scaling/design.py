@@ -63,10 +63,10 @@ class Design:
             self.write(rows, X[rows], None if y is None else y[rows])
         return X, y
 
-    def pieces(self) -> Iterator[np.ndarray]:
+    def pieces(self, fewest_rows: int = 1) -> Iterator[np.ndarray]:
         """Yield X a few rows at a time."""
         features_only = replace(self, targets=None)
-        return (features_only.take(rows).whole()[0] for rows in self._slices())
+        return (features_only.take(rows).whole()[0] for rows in self._slices(fewest_rows))
 
     def take(self, rows: np.ndarray | slice) -> Self:
         targets = None if self.targets is None else self.targets[rows]
@@ -86,9 +86,9 @@ class Design:
     def without_intercept(self) -> Self:
         return replace(self, units=replace(self.units, intercept=False))
 
-    def _slices(self) -> Iterator[slice]:
+    def _slices(self, fewest_rows: int = 1) -> Iterator[slice]:
         """Cut the rows so finely that the temporaries of scaling stay small."""
-        rows = max(2**19 // self.row_bytes, min(256, 2**22 // self.row_bytes), 1)
+        rows = max(2**19 // self.row_bytes, min(256, 2**22 // self.row_bytes), fewest_rows)
         return (slice(start, start + rows) for start in range(0, self.rows, rows))
 
 

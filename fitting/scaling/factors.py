@@ -36,16 +36,20 @@ def axes_of_gram(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(np.maximum(variances[::-1], 0)), np.ascontiguousarray(axes.T[::-1])
 
 
-def principal_axes(matrix: np.ndarray, leading: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(
+    matrix: np.ndarray, leading: int = 0, spread: float = 100
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the matrix's singular values, and its right singular vectors as rows.
 
-    With `leading`, only that many need every digit.
+    With `leading`, only that many must be accurate, and they may lose a factor of `spread`² to
+    rounding. The least of the others may be overstated.
     """
     is_wide = matrix.shape[1] > 1.2 * len(matrix)
     if leading and min(matrix.shape) > MANY_COLUMNS:
         rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
         sizes, axes = (part[:rank] for part in axes_of_gram(matrix.T if is_wide else matrix))
-        if sizes[:leading][-1] > sizes[0] / 100 and sizes[-1] > sizes[0] * GRAM_LIMIT**0.5:
+        if rank and sizes[:leading][-1] > sizes[0] / spread:
+            sizes = np.maximum(sizes, sizes[0] * GRAM_LIMIT**0.5)
             return sizes, axes / sizes[:, None] @ matrix if is_wide else axes  # Vᵀ = S⁻¹UᵀX
     if len(matrix) >= matrix.shape[1]:
         return np.linalg.svd(matrix, full_matrices=False)[1:]

@@ -6,7 +6,14 @@ import numpy as np
 
 from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
-from .factors import MANY_COLUMNS, axes_of_gram, inverse_of_triangle, principal_axes, triangle
+from .factors import (
+    GRAM_LIMIT,
+    MANY_COLUMNS,
+    axes_of_gram,
+    inverse_of_triangle,
+    principal_axes,
+    triangle,
+)
 from .moments import Moments
 
 SCALINGS = ("auto", "none", "max", "mean", "zscore", "whiten")
@@ -155,7 +162,7 @@ def whitener(root: np.ndarray) -> np.ndarray:
             W = inverse_of_triangle(R) * np.sign(R.diagonal())
             if np.linalg.norm(W) * noise < 1:
                 return W
-    sizes, directions = principal_axes(root, leading=1)
+    sizes, directions = principal_axes(root, leading=len(root), spread=GRAM_LIMIT**-0.5)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
 

@@ -20,7 +20,7 @@ class Units:
     output_shift: float = 0.0  # a prediction in the data's units is shift + scale · the model's
     output_scale: float = 1.0
     loss_shift: float = 0.0
-    leading_axes: int | None = None  # how many of `axes` must be exact, if not all
+    leading_axes: int = 0  # how many of `axes` must be exact, if not all
 
     @property
     def columns(self) -> int:

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
-from sklearn import datasets
+from sklearn import cluster, datasets
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import trigrad
@@ -97,7 +97,11 @@ def test_every_backend_repeats_the_added_momentum():
 
 
 @pytest.mark.parametrize(
-    ("shape", "spread"), [((30_000, 20), 0), ((100, 600), 0), ((60, 900), 3), ((40, 4100), 3)]
+    ("shape", "spread"),
+    [
+        *(((30_000, 20), 0), ((100, 600), 0), ((60, 900), 3), ((40, 4100), 3)),
+        *(((700, 300), 3), ((300, 700), 0), ((300, 700), 3)),  # more axes than it keeps
+    ],
 )
 def test_pca_on_its_square_factor(shape, spread):
     rng = np.random.default_rng(0)
@@ -189,7 +193,7 @@ def test_kmeans_on_unclustered_rows_ends_at_its_clusters_means():
     fit = trigrad.fit(X, model=trigrad.KMeans(12))
     nearest = ((X[:, None] - fit.params["centers"]) ** 2).sum(axis=2).argmin(axis=1)
     assert (fit.status, fit.steps < 600) == ("converged", True)
-    means = [X[nearest == cluster].mean(axis=0) for cluster in range(12)]
+    means = [X[nearest == centre].mean(axis=0) for centre in range(12)]
     assert_allclose(fit.params["centers"], means, atol=1e-10)
 
 
@@ -204,3 +208,53 @@ def test_pca_on_hundreds_of_columns_keeps_its_digits(rows, decades):
     assert_allclose(np.abs(fit.params["components"] @ axes.T), np.eye(k), atol=1e-10)
     again = trigrad.fit(X, model=trigrad.PCA(k), theta0=fit.theta, steps=1, lr=1e-30)
     assert_allclose(again.loss, fit.loss, rtol=1e-12, atol=1e-14)  # terms of size 1 cancel
+
+
+@pytest.mark.parametrize("shape", [(900, 450), (300, 700), (300, 330)])
+@pytest.mark.parametrize("l2", [0, 3])
+def test_least_squares_on_hundreds_of_rows_and_columns(shape, l2):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    fit, ridge = trigrad.fit(X, y, l2=l2), Ridge(alpha=l2, solver="svd").fit(X, y)
+    assert (fit.status, fit.steps < 8) == ("converged", True)
+    assert_allclose(fit.fitted, ridge.predict(X), atol=1e-10)
+    if l2 or shape[0] > shape[1]:  # otherwise they are not unique
+        assert_allclose(fit.coefficients[1:], ridge.coef_, atol=1e-11)
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(3000, 2), (1500, 3), (12_000, 2)])
+def test_a_wide_classifier_descends_on_as_many_columns_as_it_has_rows(columns, classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, columns)) * 10 ** rng.uniform(-1, 1, columns)
+    y, model = rng.integers(classes, size=90), "logistic" if classes == 2 else "softmax"
+    fit = trigrad.fit(X, y, model=model, l2=30, timed=True)
+    reference = LogisticRegression(C=1 / 30, solver="newton-cg", tol=1e-13).fit(X, y)
+    assert (fit.status, fit.timing.steps_per_second > 0) == ("converged", True)
+    assert_allclose(fit.coefficients[1:], reference.coef_.T.squeeze(), atol=1e-9)
+    again = trigrad.fit(X, y, model=model, l2=30, theta0=fit.history.theta[2], record_every=1)
+    assert again.history.loss[0] == pytest.approx(fit.history.loss[2], rel=1e-12)
+    assert again.theta.size == (columns + 1) * (classes if classes > 2 else 1)
+
+
+@pytest.mark.parametrize(
+    "backend", ["numpy", *(pytest.param(b, marks=pytest.mark.slow) for b in ("torch", "jax"))]
+)
+def test_softmax_on_clusters_with_more_parameters_than_rows(backend):
+    """A class that is absent from a cluster leaves a direction that only the penalty curves."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 120)) + rng.normal(0, 3, (8, 120))[rng.integers(8, size=600)]
+    y = (X @ rng.normal(size=(120, 8)) / 3 + rng.gumbel(size=(600, 8))).argmax(axis=1)
+    fit = trigrad.fit(X, y, model="softmax", l2=1, backend=backend)
+    reference = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y)
+    assert (fit.status, fit.steps < 700) == ("converged", True)
+    assert len(fit.optimizer.scale.axes.block) < fit.theta.size
+    assert_allclose(fit.coefficients[1:], reference.coef_.T, atol=1e-8)
+
+
+def test_kmeans_on_many_sparse_columns_leaves_no_centre_on_a_lone_row():
+    X = np.random.default_rng(1).random((2500, 500)) < np.logspace(-0.5, -3, 500)
+    fit = trigrad.fit(X.astype(float), model=trigrad.KMeans(4))
+    reference = cluster.KMeans(4, n_init=3, random_state=0).fit(X.astype(float))
+    assert (fit.status, fit.steps < 300) == ("converged", True)
+    assert np.bincount(fit.fitted, minlength=4).min() > 100
+    assert fit.metrics["inertia"] < 1.005 * reference.inertia_
