@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..core.support.cached import cached_property
+from ..core.support.wording import joined
 
 SUBTLE = 1.1e-3  # "off by 1e-3 or less", with room for a factor of 1/0.999
 
@@ -143,7 +144,7 @@ class _Errors:
         named += [self.name(int(entry)) for entry in entries[:4]]
         if count > 4:
             named[3:] = [f"{count - 3:,} more"]
-        return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+        return joined(named)
 
 
 def _not_finite(errors: _Errors) -> Diagnosis | None:

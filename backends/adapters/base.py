@@ -152,12 +152,13 @@ def strided(values: np.ndarray, storage: Storage) -> tuple[np.ndarray, np.ndarra
     """
     strides, (before, after) = storage.strides, storage.margins
     if strides and values.size:
-        spans = np.multiply(np.subtract(values.shape, 1), strides)
-        memory = np.zeros(before + np.abs(spans).sum() + 1 + after, values.dtype)
-        start, *steps = (n * values.itemsize for n in (before - spans[spans < 0].sum(), *strides))
+        spans = [(n - 1) * stride for n, stride in zip(values.shape, strides, strict=True)]
+        memory = np.zeros(before + sum(map(abs, spans)) + 1 + after, values.dtype)
+        first = before - sum(span for span in spans if span < 0)
+        start, *steps = (n * values.itemsize for n in (first, *strides))
         view = np.ndarray(values.shape, values.dtype, memory, start, steps)
         view[...] = values
-        if np.array_equal(view, values):
+        if (view == values).all():
             return memory, view
     view = np.array(values, order="C")
     return view.reshape(-1), view

@@ -41,7 +41,7 @@ class TorchAdapter(Adapter):
         return torch.from_numpy(np.asarray(array))
 
     def to_numpy(self, array: Array) -> np.ndarray:
-        if not torch.is_tensor(array):
+        if not isinstance(array, torch.Tensor):
             return np.array(array)
         array = array if array.layout == torch.strided else array.to_dense()
         return np.array(
@@ -88,8 +88,10 @@ class TorchAdapter(Adapter):
         return Storage(dtype, array.stride(), array.device, (before, min(after, 1024)))
 
     def store(self, values: np.ndarray, storage: Storage) -> torch.Tensor:
-        memory, view = strided(values, storage)
         how = storage.device or _CPU, getattr(torch, storage.dtype)
+        if not storage.strides:
+            return torch.from_numpy(values.copy()).to(*how)
+        memory, view = strided(values, storage)
         if view.base is not memory or min(view.strides) < 0:  # PyTorch has no negative strides
             return torch.from_numpy(np.asarray(view, order="C")).to(*how)
         strides = [stride // view.itemsize for stride in view.strides]

@@ -1,9 +1,7 @@
 """A cached property that one fit cannot use to hold up another."""
 
 import functools
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 Value = TypeVar("Value")
 
@@ -11,6 +9,10 @@ Value = TypeVar("Value")
 class cached_property(functools.cached_property[Value]):
     """Python 3.11's has one lock for all instances, which could deadlock with `blas_threads`."""
 
-    def __init__(self, func: Callable[[Any], Value]) -> None:
-        super().__init__(func)
-        self.lock = nullcontext()
+    if not TYPE_CHECKING:  # which keeps the parent's overloads
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value

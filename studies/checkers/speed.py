@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from trigrad.verify.gradient import assert_gradient
 
-ROUNDS = 7
+ROUNDS = 21
 
 
 class Cube(torch.autograd.Function):

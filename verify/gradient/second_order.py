@@ -20,16 +20,16 @@ def backward_as_function(operation: FlatOperation) -> Request:
             "derivative by hand, check the gradient against it: check_gradient(grad, hess, x)."
         )
     arguments, reference = operation.arguments, operation.reference
-    narrow = replace(reference, dtype=None if reference.dtype == "float64" else reference.dtype)
+    narrow = reference._replace(dtype=None if reference.dtype == "float64" else reference.dtype)
     given = narrow if operation.runs_as_given else reference
-    given = replace(given, strides="given", tracking="none")
+    given = given._replace(strides="given", tracking="none")
     outputs = operation.outputs.layout
     weights = operation.rng.uniform(0.5, 1, outputs.size) * operation.rng.choice(
         [-1, 1], outputs.size
     )
     with arguments.settings(given):
         inputs = arguments.arrays(operation.x, given)
-        examples = operation.outputs_of(operation.x, replace(given, tracking=reference.tracking))
+        examples = operation.outputs_of(operation.x, given._replace(tracking=reference.tracking))
         upstream = [
             reference.adapter.store(values, adapter_of(y).storage_of(y)._replace(strides=None))
             for values, y in zip(outputs.arrays(weights), examples, strict=True)

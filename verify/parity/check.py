@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.support.errors import InputError, whole_number
+from ...core.support.wording import joined
 from .gradients import Gradients
 from .noise import Point, Runner, share_constants
 from .parameters import named_pairs, pair_parameters
@@ -102,10 +103,8 @@ class _Stages:
                     "mismatch", message, difference, tuple(passed), frameworks, tuple(self.notes)
                 )
             passed[stage] = None
-        *most, last = [_TESTED[stage] for stage in _TESTED if stage in passed]
-        message = (
-            f"The {' and '.join(filter(None, [', '.join(most), last]))} agree to within rounding."
-        )
+        tested = joined(_TESTED[stage] for stage in _TESTED if stage in passed)
+        message = f"The {tested} agree to within rounding."
         if "numpy" in frameworks:
             message += " A NumPy side has no autodiff, so only values were compared, not gradients."
         return Parity("agree", message, None, tuple(passed), frameworks, tuple(self.notes))

@@ -56,14 +56,30 @@ def test_a_numpy_gradient_that_ignores_the_given_strides(view):
         (lambda x, u: u.mul_(x.cos()), "sum() sends"),
     ],
 )
-def test_other_strides_are_tried_and_named(function, backward, words):
-    check = check_gradient(function(torch.sin, backward), x=matrix())
+@pytest.mark.parametrize("copies", [1, 5])  # entry by entry, and screened
+def test_other_strides_are_tried_and_named(function, backward, words, copies):
+    x = torch.randn(3 * copies, 4 * copies, dtype=torch.float64)
+    check = check_gradient(function(torch.sin, backward), x=x)
     assert check.mistake == "strides"
     assert words in check.message
 
 
-def test_a_forward_that_refuses_strided_inputs_is_no_fault():
-    check = check_gradient(lambda x: x.view(-1).sin(), x=matrix())
+@pytest.mark.parametrize("entry", [0, 137, 299])
+def test_a_screen_finds_one_entry_that_is_wrong_only_with_strides(function, entry):
+    def backward(x, u):
+        gradient = (u * x.cos()).reshape(-1)
+        gradient[entry] += 1e-3 * (not x.is_contiguous())
+        return gradient.reshape(x.shape)
+
+    x = torch.randn(15, 20, dtype=torch.float64)
+    right = check_gradient(function(torch.sin, lambda x, u: u * x.cos()), x=x)
+    assert "with strided inputs, with a strided upstream" in right.notes[-2]
+    assert check_gradient(function(torch.sin, backward), x=x).mistake == "strides"
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_a_forward_that_refuses_strided_inputs_is_no_fault(copies):
+    check = check_gradient(lambda x: x.view(-1).sin(), x=matrix().repeat(copies, copies))
     assert check
     assert "strided inputs" in check.notes[-1].partition("Not checked")[2]
 

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -101,6 +100,7 @@ class Arguments:
         self.eps = max((eps_of(storage.dtype) for storage in self.storages), default=EPS)
         self.is_strided = any(storage.strides for storage in self.storages)
         self._has_float64 = any(eps_of(storage.dtype) == EPS for storage in self.storages)
+        self._storages: dict[Convention, list[Storage]] = {}
         self._takes_xp: dict[int, bool] = {}
 
     @property
@@ -124,13 +124,19 @@ class Arguments:
         if len(self.masked):
             x = x.copy()
             x[self.masked] = self.given[self.masked] if is_point else 0
-        each = [convention] * len(self.storages)
-        if convention.strides == "scattered":  # a module lays out its parameters itself
-            own = replace(convention, strides="given")
-            each = [own if is_parameter else convention for is_parameter in self.is_parameter]
-        arrays = map(Convention.array, each, self.layout.arrays(x), self.storages, self.owners)
-        is_tracked = convention.tracking != "none"
-        return [*(map(convention.adapter.tracked, arrays) if is_tracked else arrays)]
+        adapter, storages = convention.adapter, self._storages_in(convention)
+        arrays = guarded(list, map(adapter.store, self.layout.arrays(x), storages))
+        return arrays if convention.tracking == "none" else [*map(adapter.tracked, arrays)]
+
+    def _storages_in(self, convention: Convention) -> list[Storage]:
+        if (found := self._storages.get(convention)) is None:
+            # A module lays out its parameters itself.
+            own = convention._replace(strides="given")
+            each = [own if is_own else convention for is_own in self.is_parameter]
+            each = each if convention.strides == "scattered" else [convention] * len(each)
+            found = [*map(Convention.storage, each, self.layout.shapes, self.storages, self.owners)]
+            self._storages[convention] = found
+        return found
 
     def nest(self, arrays: list[Array], convention: Convention) -> Any:
         """Return arrays in the structure of x."""
@@ -145,19 +151,19 @@ class Arguments:
         if convention.tracking == "writable":
             arrays = [*map(convention.adapter.writable, arrays)]
         remaining = iter(arrays)
-        values = [
-            other.build(remaining, convention) if isinstance(other, Argument) else other
-            for other in self.others
-        ]
-        values[self.wrt : self.wrt] = [
-            *(a.build(remaining, convention) for a in self.inputs),
-            *after_x,
-        ]
+        values = [argument.build(remaining, convention) for argument in self.inputs]
+        values += after_x
+        if self.others:
+            others = [
+                other.build(remaining, convention) if isinstance(other, Argument) else other
+                for other in self.others
+            ]
+            values = [*others[: self.wrt], *values, *others[self.wrt :]]
         keywords = {"xp": convention.adapter.xp} if self.takes_xp(function) else {}
         if function is self.f and self.module.modules:
             module = self.module.build(remaining, convention)
             function = getattr(module, function.__name__) if self._is_method else module
-        elif inspect.isclass(function) and is_autograd_function(function):
+        elif isinstance(function, type) and is_autograd_function(function):
             function = function.apply  # pyright: ignore[reportAttributeAccessIssue]
         return guarded(function, *values, **keywords)
 

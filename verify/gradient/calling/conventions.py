@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -60,8 +60,7 @@ def guarded(function: Callable[..., Result], *args: Any, **keywords: Any) -> Res
         raise CallFailed(error) from error
 
 
-@dataclass(frozen=True)
-class Convention:
+class Convention(NamedTuple):
     """One way to hand arrays to a function."""
 
     adapter: Adapter
@@ -81,16 +80,18 @@ class Convention:
 
     def array(self, values: np.ndarray, given: Storage, owner: Adapter) -> Array:
         """Return a new array, which the function is free to overwrite."""
+        storage = self.storage(values.shape, given, owner)
+        return guarded(self.adapter.store, np.asarray(values), storage)
+
+    def storage(self, shape: tuple[int, ...], given: Storage, owner: Adapter) -> Storage:
+        """Say how to hold an array that the user's framework, `owner`, held as `given`."""
         strides, margins = None, (0, 0)
         if self.strides == "given":
             strides, margins = given.strides, given.margins
         elif self.strides != "contiguous":
-            strides = (
-                _scattered(values.shape) if self.strides == "scattered" else (0,) * values.ndim
-            )
+            strides = _scattered(shape) if self.strides == "scattered" else (0,) * len(shape)
         device = given.device if owner is self.adapter else None
-        storage = Storage(self._dtype_for(given.dtype), strides, device, margins)
-        return guarded(self.adapter.store, np.asarray(values), storage)
+        return Storage(self._dtype_for(given.dtype), strides, device, margins)
 
     def constant(self, value: Any) -> Any:
         """Bring an array that is not differentiated into this framework and dtype."""

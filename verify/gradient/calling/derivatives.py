@@ -167,7 +167,7 @@ def first_derivative(operation: FlatOperation) -> tuple[DerivativeFunction, Jaco
     if operation.kind in ("grad", "jvp", "vjp"):  # it need not be written for f's framework
         candidates = operation.candidates(claimed.function, operation.reference.adapter)
     elif operation.arguments.eps > operation.eps_in(operation.reference):
-        candidates.append(replace(operation.reference, dtype=None))
+        candidates.append(operation.reference._replace(dtype=None))
 
     def attempt(convention: Convention) -> Jacobian:
         jacobian = replace(claimed, convention=convention)(operation.x)
@@ -195,7 +195,7 @@ def autodiff_of(operation: FlatOperation) -> DerivativeFunction | None:
     is_wide = operation.upstream is None and operation.outputs.layout.size > MOST_ROWS
     if adapter.name == "numpy" or is_wide:
         return None
-    convention = replace(operation.reference, adapter=adapter, tracking="writable")
+    convention = operation.reference._replace(adapter=adapter, tracking="writable")
     try:
         has_own_rule = operation.custom_rules(convention)
     except CallFailed:

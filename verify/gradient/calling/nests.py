@@ -41,7 +41,11 @@ def _library_of(kind: type) -> str | None:
 
 def dtype_of(value: Any) -> str:
     """Name the dtype of any library's array, or of numbers alone or in lists."""
-    dtype = (value if is_array(value) else np.asarray(value)).dtype
+    return _name_of((value if is_array(value) else np.asarray(value)).dtype)
+
+
+@lru_cache(256)
+def _name_of(dtype: Any) -> str:
     return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
 
 
@@ -56,10 +60,9 @@ def as_numpy(value: Any, name: str) -> np.ndarray:
     """Return a number, a nested list or any library's array as a NumPy array of numbers."""
     if isinstance(value, list | tuple) and value and not isinstance(value[0], Number):
         value = [as_numpy(item, name) for item in value]
+    library = _library_of(type(value)) or "numpy"
     try:
-        array = (
-            adapter_of(value).to_numpy(value) if is_framework_array(value) else np.asarray(value)
-        )
+        array = np.asarray(value) if library == "numpy" else load_adapter(library).to_numpy(value)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers. {error}") from error
     if array.dtype.kind in "biufc":
@@ -106,6 +109,7 @@ class RealLayout(Layout):
 
     def __init__(self, names: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         self.is_complex = [array.dtype.kind == "c" for array in arrays]
+        self._is_real = not any(self.is_complex)
         self.array_of: dict[str, int] = {}  # the array that each part belongs to
         for i, name in enumerate(names):
             for part in [f"{name}.real", f"{name}.imag"] if self.is_complex[i] else [name]:
@@ -116,8 +120,13 @@ class RealLayout(Layout):
         self.names, self.shapes = list(names), [array.shape for array in arrays]
 
     def arrays(self, flat: np.ndarray) -> list[np.ndarray]:
+        if self._is_real:
+            return self.split(flat)
         parts = iter(self.split(flat))
-        return [next(parts) + 1j * next(parts) if z else next(parts) for z in self.is_complex]
+        return [
+            np.asarray(next(parts) + 1j * next(parts)) if z else next(parts)
+            for z in self.is_complex
+        ]
 
     def join(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """Lay arrays of shape (..., size) side by side, in new memory."""
@@ -129,7 +138,7 @@ class RealLayout(Layout):
         return np.concatenate(parts or [[]], axis=-1, dtype=np.float64)
 
     def conjugate(self, flat: np.ndarray) -> np.ndarray:
-        if not any(self.is_complex):
+        if self._is_real:
             return flat
         return self.join([np.conj(array).ravel() for array in self.arrays(flat)])
 
@@ -160,8 +169,9 @@ class Outputs:
         self.shape = self.layout.shapes[0] if len(self.layout.parts) == 1 else (self.layout.size,)
 
     def leaves(self, value: Any) -> list[Array]:
-        is_one_array = self._is_one_array and is_array(value)  # the usual case, on every call of f
-        leaves = [value] if is_one_array else self._structure.leaves(opened(value)[0])
+        if self._is_one_array and self._kept and is_array(value):  # the usual case, on every call
+            return [value]
+        leaves = self._structure.leaves(opened(value)[0])
         return [leaves[i] for i in self._kept]
 
     def flatten(self, value: Any) -> np.ndarray:

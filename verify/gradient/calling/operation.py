@@ -7,7 +7,6 @@ a random upstream gradient.
 import copy
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from time import thread_time
 from typing import Any
 
@@ -63,7 +62,7 @@ class FlatOperation:
         self._first_leaves = self.outputs.leaves(self._value_of(result))
         self.may_be_pair = self.kind == "autodiff" and _fits_pair(result, self.arguments)
         self.runs_as_given = True
-        self.seconds = 0.0  # of processor time, that the last call of f took
+        self.seconds = 0.0  # of processor time, that a call of f takes at x
         self.jump = 0.0  # that rounding is known to leave in f
 
         self.upstream = None
@@ -119,7 +118,7 @@ class FlatOperation:
                 "or grad=True if f returns (value, gradient), or give x as PyTorch or JAX arrays."
             )
         if adapter is not self.reference.adapter:
-            self.reference = replace(self.reference, adapter=adapter, tracking="leaf")
+            self.reference = self.reference._replace(adapter=adapter, tracking="leaf")
 
     def _value_of(self, result: Any) -> Any:
         return result[0] if self.kind in ("pair", "backward") else result
@@ -145,12 +144,15 @@ class FlatOperation:
     def outputs_at(self, x: np.ndarray, convention: Convention | None = None) -> np.ndarray | None:
         """Return every output of f, or None if f fails there or changes its shape."""
         try:
-            began = thread_time()
             result = self.call(self.request.f, x, convention or self.reference)
-            self.seconds = thread_time() - began
             return self.outputs.flatten(self._value_of(result))
         except (CallFailed, InputError):  # raising is how many functions mark their domain's edge
             return None
+
+    def timed_outputs_at(self, x: np.ndarray) -> tuple[np.ndarray | None, float]:
+        """Return also the processor time that the call took."""
+        began = thread_time()
+        return self.outputs_at(x), thread_time() - began
 
     def weighted(self, outputs: np.ndarray) -> np.ndarray:
         return outputs if self.upstream is None else self.upstream[None].dot(outputs)

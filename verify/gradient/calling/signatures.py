@@ -1,6 +1,7 @@
 """What a function's signature says about its arguments."""
 
 import inspect
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -34,12 +35,13 @@ def signature_of(f: Any) -> inspect.Signature | None:
         bases = getattr(f, "__self__", f).__mro__
         owner = next(base for base in bases if "setup_context" in vars(base))
         parameters = parameters[owner.__module__.startswith("torch.autograd") :]
-    return signature.replace(parameters=parameters)
+    is_same = len(parameters) == len(signature.parameters)
+    return signature if is_same else signature.replace(parameters=parameters)
 
 
 def takes_xp(f: Any) -> bool:
     try:
-        return "xp" in inspect.signature(f).parameters
+        return not inspect.isbuiltin(f) and "xp" in inspect.signature(f).parameters
     except (TypeError, ValueError):
         return False
 
@@ -60,6 +62,13 @@ def positional_names(f: Any, start: int, count: int, *, spread: bool) -> list[st
     return [*named, *numbered][start : start + count]
 
 
+def _fewest_arguments(compiled: Any) -> int:
+    """PyTorch's compiled functions have no signature, but it keeps a stand-in for each that has."""
+    torch = sys.modules.get("torch") if inspect.isbuiltin(compiled) else None
+    stand_in = torch and torch.overrides.get_testing_overrides().get(compiled)
+    return stand_in.__code__.co_argcount - len(stand_in.__defaults__ or ()) if stand_in else 0
+
+
 def forms_of_x(request: Request) -> list[Request]:
     """List the ways to pass x that f's signature allows: whole, and then unpacked."""
     x = request.x
@@ -75,6 +84,9 @@ def forms_of_x(request: Request) -> list[Request]:
 
     # An autograd.Function would take a tuple of tensors, but would track none of them.
     whole = binds(1) and not (is_autograd_function(request.f) and is_container(x))
+    whole = whole and (
+        signature is not None or _fewest_arguments(request.f) <= 1 + len(request.args)
+    )
     forms = [request] if whole or not (binds(len(x)) or is_autograd_function(request.f)) else []
     if binds(len(x)) or not forms:
         forms.append(replace(request, unpacked=True))

@@ -3,7 +3,8 @@
 Every array has one element per output of f.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,7 @@ class Claim:
         return np.abs(self.value - measured) + error < self.precision * self.size
 
 
-@dataclass(frozen=True, eq=False)
-class Measured:
+class Measured(NamedTuple):
     """The derivative along a line, according to f's values."""
 
     value: np.ndarray
@@ -46,9 +46,8 @@ class Measured:
 
     @classmethod
     def of(cls, value: np.ndarray, error: np.ndarray, step: float, side: int = 0) -> "Measured":
-        n = len(value)
-        flags = np.zeros(n, bool), np.zeros(n, bool)
-        return cls(value, error, np.full(n, step), np.zeros(n), *flags, np.full(n, side))
+        zeros, no = np.zeros(len(value)), np.zeros(len(value), bool)
+        return cls(value, error, zeros + step, zeros, no, no, no + side)
 
     @classmethod
     def unknown(cls, size: int) -> "Measured":
@@ -71,14 +70,11 @@ class Measured:
         """Return this measurement where the condition holds, and the other elsewhere."""
         if condition.all() or not condition.any():
             return self if condition.all() else other
-        pairs = zip(self._arrays(), other._arrays(), strict=True)
+        pairs = zip(self, other, strict=True)
         return Measured(*(np.where(condition, mine, theirs) for mine, theirs in pairs))
 
     def updated(self, outputs: np.ndarray, other: "Measured") -> "Measured":
-        arrays = [array.copy() for array in self._arrays()]
-        for mine, theirs in zip(arrays, other._arrays(), strict=True):
+        arrays = [array.copy() for array in self]
+        for mine, theirs in zip(arrays, other, strict=True):
             mine[outputs] = theirs
         return Measured(*arrays)
-
-    def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, field.name) for field in fields(self)]

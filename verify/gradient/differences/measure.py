@@ -4,8 +4,6 @@ Close agreement does not happen by chance, so two calls of f are usually enough 
 Disagreement has many innocent causes, so anything else needs a derivative with an error bar.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from .derivative import Claim, Measured
@@ -108,7 +106,7 @@ def _with_error_bar(sequence: StepSequence, claim: Claim) -> Measured:
     """Use both sides of x if f is smooth across it, and otherwise each side alone."""
     h = sequence.first_step
     if (jump := _jumps_on_one_side(sequence, claim)).all():
-        return replace(Measured.unknown(len(jump)), kink=jump)
+        return Measured.unknown(len(jump))._replace(kink=jump)
     open_sides = [s for s in (LEFT, RIGHT) if np.isfinite(sequence.rise(s[0] * h)[1]).all()]
     if len(open_sides) == 1:  # at a bound, or near the edge of f's domain
         found = select_step(sequence, claim, open_sides[0])
@@ -126,8 +124,8 @@ def _with_error_bar(sequence: StepSequence, claim: Claim) -> Measured:
         # At a kink, anything between the two sides is a valid subgradient.
         gap, middle = np.abs(right.value - left.value), (left.value + right.value) / 2
         kink = (gap > 2 * (left.error + right.error)) & (gap < 8 * central.error)
-        best = replace(central, value=middle, error=0.75 * gap, kink=kink).where(kink, best)
-    return replace(Measured.unknown(len(jump)), kink=jump).where(jump, best)
+        best = central._replace(value=middle, error=0.75 * gap, kink=kink).where(kink, best)
+    return Measured.unknown(len(jump))._replace(kink=jump).where(jump, best)
 
 
 def _jumps_on_one_side(sequence: StepSequence, claim: Claim) -> np.ndarray:

@@ -5,8 +5,6 @@ lengthen them while the error bars overlap, and keep the narrowest. Starting fro
 instead would believe those that pass over a kink or a ripple.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from .derivative import Claim, Measured
@@ -85,5 +83,5 @@ def _lengthen(
         best_level[better] = level
         refuting_step[better & refutes & (refuting_step == 0)] = step
         going &= ~claim.confirmed_by(best.value, best.error)
-    best = replace(best, refuting_step=refuting_step, jumpy=sequence.jump > 0)
+    best = best._replace(refuting_step=refuting_step, jumpy=sequence.jump > 0)
     return best, best_level, last_level

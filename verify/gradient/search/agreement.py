@@ -31,7 +31,11 @@ class LineCheck:
         is_finite = measured.flat | (measured.error < 1e-2 * np.abs(measured.value))
         return np.isnan(claimed) | (np.isinf(claimed) & is_finite) | refuted
 
-    @property
+    @cached_property
+    def is_wrong(self) -> bool:
+        return bool(self.wrong.any())
+
+    @cached_property
     def zero(self) -> np.ndarray:
         """Whether both say exactly zero, which leaves no digits to compare."""
         return (self.claim.value == 0) & self.measured.flat
@@ -55,13 +59,13 @@ class LineCheck:
     def sharpened(self, exact: Claim, eps: float) -> "LineCheck":
         """Take autodiff's value, which lies within our error bar, in place of our own."""
         measured, none = self.measured, np.zeros_like(exact.value)
-        sharp = replace(measured, value=exact.value, error=eps * exact.size, refuting_step=none)
+        sharp = measured._replace(value=exact.value, error=eps * exact.size, refuting_step=none)
         usable = np.isfinite(exact.value) & measured.known & ~measured.kink
         return replace(self, measured=sharp.where(usable, measured))
 
 
 def faults_among(checks: list[LineCheck]) -> list[LineCheck]:
-    return [check for check in checks if check.wrong.any()]
+    return [check for check in checks if check.is_wrong]
 
 
 class Agreement:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from ....core.support.wording import joined
 from ..result import GradientCheck
 from .point import PointCheck
 
@@ -42,17 +43,13 @@ class Coverage:
         if masked := len(operation.arguments.masked):
             notes.append(f"Entries that are not finite, and so not checked: {masked:,}.")
         if constants := operation.arguments.constants:
-            notes.append(f"Held constant, and so not checked: {_listed(constants)}.")
+            notes.append(f"Held constant, and so not checked: {joined(constants)}.")
         if left_out := operation.outputs.left_out:
-            notes.append(f"Outputs with no gradient, and so not checked: {_listed(left_out)}.")
+            notes.append(f"Outputs with no gradient, and so not checked: {joined(left_out)}.")
         if result:
-            notes.append(f"Checked {_listed(self.checked)}.")
+            notes.append(f"Checked {joined(self.checked)}.")
             higher = ["second order", "third order"][operation.request.order - 1]
             can_ask = operation.kind == "autodiff" and operation.request.order == 1
             unchecked = [higher + " (pass order=2)" * can_ask, "other dtypes and devices"]
             notes.append(f"Not checked: {'; '.join(unchecked + self.unchecked)}.")
         return replace(result, message=message, notes=tuple(notes))
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -42,7 +42,7 @@ def same_values(
     operation: FlatOperation, x: np.ndarray, outputs: np.ndarray, like: Convention
 ) -> bool | None:
     """Say whether f is the same with this dtype and these strides, or None if it refuses them."""
-    convention = replace(operation.reference, dtype=like.dtype, strides=like.strides)
+    convention = operation.reference._replace(dtype=like.dtype, strides=like.strides)
     got, eps = operation.outputs_at(x, convention), operation.eps_in(convention)
     if got is None:
         return None

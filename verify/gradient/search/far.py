@@ -9,7 +9,6 @@ import numpy as np
 from ...diagnosis import Diagnosis
 from ..calling.conventions import OutOfCalls
 from ..calling.derivatives import DerivativeFunction
-from ..calling.operation import FlatOperation
 from ..differences.measure import measure, measure_roughly
 from .coverage import Coverage
 from .mismatch import describe_mismatch
@@ -33,13 +32,14 @@ class FarPoint(NamedTuple):
 def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarPoint]:
     """Yield multiples of a generic point, as large as leaves f finite and quick."""
     operation, unit = near.operation, near.x / np.abs(near.x).max() if from_zero else near.x
-    usual = operation.seconds
+    limit = max(0.01, 5 * operation.seconds)
     for factors in SCALES:
         for factor in factors:
             x = moved_from(near, factor * unit - near.x)
-            outputs = operation.outputs_at(x)
-            # An iterative solver may take for ever on a problem that we have made stiff.
-            if _is_slower(operation, x, max(0.01, 5 * usual)):
+            outputs, seconds = operation.timed_outputs_at(x)
+            if limit < seconds < 1:  # one slow call may be the garbage collector's doing
+                _, seconds = operation.timed_outputs_at(x)
+            if seconds > limit:  # an iterative solver may take for ever on what we have made stiff
                 return
             if outputs is not None and np.isfinite(outputs).all():
                 yield FarPoint(factor, x, outputs, near.claimed)
@@ -48,13 +48,6 @@ def larger_scales(near: PointCheck, *, from_zero: bool = False) -> Iterator[FarP
                 return
         else:
             return
-
-
-def _is_slower(operation: FlatOperation, x: np.ndarray, seconds: float) -> bool:
-    """One slow call may be the garbage collector's doing, so it is timed again."""
-    if seconds < operation.seconds < 1:
-        operation.outputs_at(x)
-    return operation.seconds > seconds
 
 
 def screen_far_points(here: PointCheck, near: PointCheck, coverage: Coverage) -> list[PointCheck]:

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
+from ..calling.derivatives import DerivativeFunction
 from ..differences.line import away_from_zero, rounded
 from .point import PointCheck
 
 
-def neighbours(here: PointCheck) -> Iterator[PointCheck]:
+def neighbours(
+    here: PointCheck, claimed: DerivativeFunction | None = None, tries: int | None = None
+) -> Iterator[PointCheck]:
     """Yield points close to x where f and the derivative have values, likeliest first."""
     x, rng = here.x, here.operation.rng
-    for distance in _distances(here):
+    for distance in islice(_distances(here), tries):
         move = distance * away_from_zero(rng, len(x))
         # An entry at zero moves up: domains such as log's lie on that side.
         moved = moved_from(here, np.where(np.abs(x) > distance, move, np.abs(move)))
-        if point := PointCheck.at(here.claimed, moved):
+        if point := PointCheck.at(claimed or here.claimed, moved):
             yield point
 
 

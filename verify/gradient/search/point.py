@@ -76,7 +76,7 @@ class PointCheck:
             checks = self._allow_for_noise(self._compare_with_autodiff(checks))
         except OutOfCalls:  # a disagreement that noise might explain is no fault
             self.out_of_calls = True
-            checks = [check for check in checks if not check.wrong.any()]
+            checks = [check for check in checks if not check.is_wrong]
         self.record(checks)
         return faults_among(checks)
 
@@ -99,7 +99,7 @@ class PointCheck:
                 value, size = np.where(is_finite, [claim.value, claim.size], 0)
                 finite = Claim(value, size, claim.precision)
             checks.append(LineCheck(line, claim, measure(line, finite)))
-            faults += checks[-1].wrong.any()
+            faults += checks[-1].is_wrong
             self.operation.budget.reserved = NOISE_CALLS if faults else 0
             if faults == MOST_FAULTS and faults_among(self._allow_for_noise(checks)):
                 return

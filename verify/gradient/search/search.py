@@ -20,7 +20,15 @@ from .mismatch import describe_mismatch, suspects
 from .nearby import neighbours, with_even_outputs
 from .point import MOST_FAULTS, PointCheck
 from .screen import locate, screen, usual_sizes
-from .variants import check_forward_mode, check_variants, differs_as_given
+from .variants import (
+    StorageVariant,
+    all_at_once,
+    as_given,
+    check_forward_mode,
+    check_variants,
+    differs_as_given,
+    scattered,
+)
 
 SCREENED_FROM = 100  # entries, unless a budget of calls says otherwise
 MOST_ENTRIES = 1000  # visited one by one, when a screen does not pass them
@@ -37,6 +45,7 @@ class Search:
         operation = self.operation = claimed.operation
         self.here = PointCheck(claimed, operation.x, operation.first_outputs, jacobian)
         self.near: PointCheck | None = None
+        self.passed_variants: list[StorageVariant] = []
         self.coverage = Coverage()
         n, limit = int(self.here.movable.sum()), operation.budget.limit
         affordable = MOST_ENTRIES if np.isinf(limit) else max((limit - 2) / 4, 1)
@@ -54,7 +63,7 @@ class Search:
         if result and self.near:
             result = self._look_far(result, self.near)
         if result:
-            result = check_variants(result, here, self.near, coverage)
+            result = check_variants(result, here, self.near, coverage, self.passed_variants)
         if result:
             result = check_forward_mode(result, here, coverage)
         return coverage.describe(replace(result, screened=self._is_screened(here)), here)
@@ -87,8 +96,11 @@ class Search:
         """Whether f changes from call to call, by more than a threaded sum would."""
         here = self.here
         tolerance = max(1e-6, 100 * here.f.eps) * np.abs(here.outputs).max()
-        again = (self.operation.outputs_at(here.x) for _ in range(tries))
-        return any(y is None or not (abs(y - here.outputs) <= tolerance).all() for y in again)
+        for _ in range(tries):
+            again, self.operation.seconds = self.operation.timed_outputs_at(here.x)
+            if again is None or not (abs(again - here.outputs) <= tolerance).all():
+                return True
+        return False
 
     def _visit(self, point: PointCheck) -> None:
         """Check every entry: by a screen if that will do, and otherwise one by one."""
@@ -125,6 +137,8 @@ class Search:
     def _look_nearby(self) -> PointCheck | None:
         """Return the first point close to x that settles anything, or else the best."""
         is_sound = self._convincing(self.here)
+        if is_sound and self.screens and (near := self._pass_nearby_with_strides()):
+            return near
         tried = []
         for near in neighbours(self.here):
             if not is_sound:  # as at a zero gradient, where every factor looks right
@@ -138,6 +152,17 @@ class Search:
                 return near
             tried.append(near)
         return max(tried, key=lambda near: near.agreement.digits, default=None)
+
+    def _pass_nearby_with_strides(self) -> PointCheck | None:
+        """If all is well, one run of the derivative tests both another point and other strides."""
+        claimed = self.here.claimed
+        if as_given(claimed) or not (variants := scattered(claimed)):
+            return None
+        near = next(neighbours(self.here, all_at_once(variants), tries=1), None)
+        if not near or screen(near, thorough=False) or not near.agreement.convincing:
+            return None
+        near.claimed, self.passed_variants = claimed, variants
+        return near
 
     def _finds_hidden_rounding(self, near: PointCheck) -> bool:
         if self.operation.jump or self.operation.is_built_in():
@@ -161,7 +186,7 @@ class Search:
 
     def _more_points(self, first: PointCheck) -> Iterator[PointCheck]:
         """Measure a few entries elsewhere, which tells a pattern from a coincidence."""
-        entries = [check.line.entries.start for check in first.on_axes if check.wrong.any()]
+        entries = [check.line.entries.start for check in first.on_axes if check.is_wrong]
         count = 2  # for one entry: at a point close by, a penalty can pass for a factor
         if self.can_visit_all and len(first.x) <= FEW_ENTRIES:
             entries, count = np.flatnonzero(first.movable).tolist(), 1

@@ -4,7 +4,6 @@ By now it is verified on contiguous arrays, in float64 if it takes those. The sa
 another way must give the same derivative, to within the rounding of their own dtype.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -34,7 +33,11 @@ class StorageVariant:
 
 
 def check_variants(
-    result: GradientCheck, here: PointCheck, near: PointCheck | None, coverage: Coverage
+    result: GradientCheck,
+    here: PointCheck,
+    near: PointCheck | None,
+    coverage: Coverage,
+    passed: list[StorageVariant],
 ) -> GradientCheck:
     """Return the result, with no more digits than the given dtype has, or else what is wrong."""
     operation, given = here.operation, here.claimed
@@ -60,13 +63,11 @@ def check_variants(
     coverage.checked.append(f"in {_dtype_name(operation, given.convention)}")
     coverage.checked += ["with the given strides"] * (given.convention.strides == "given")
 
-    others = [*other_strides(given)]
-    if len(others) == 3:  # strided inputs and a strided upstream can both pass in one run
-        both = replace(others[0].derivative, upstream_strides="scattered")
-        if not compare_derivatives(here, both).wrong.any():
-            coverage.checked += [f"with {variant.name}" for variant in others[:2]]
-            others = others[2:]
-    for variant in others:
+    others = [] if passed else scattered(given)
+    if len(others) > 1 and not compare_derivatives(here, all_at_once(others)).wrong.any():
+        passed, others = others, []
+    coverage.checked += [f"with {variant.name}" for variant in passed]
+    for variant in others + expanded(given):
         deviation = compare_derivatives(here, variant.derivative)
         if not deviation.wrong.any():
             coverage.checked.append(f"with {variant.name}")
@@ -94,13 +95,13 @@ def as_given(claimed: DerivativeFunction) -> list[StorageVariant]:
     convention = claimed.convention
     variants = []
     if claimed.operation.arguments.eps > claimed.operation.eps_in(convention):
-        convention = replace(convention, dtype=None)
+        convention = convention._replace(dtype=None)
         name = f"{_dtype_name(claimed.operation, convention)} inputs"
         variants.append(
             StorageVariant(name, "float64", replace(claimed, convention=convention), "precision")
         )
     if convention.strides != "given" and claimed.operation.arguments.is_strided:
-        strided = replace(claimed, convention=replace(convention, strides="given"))
+        strided = replace(claimed, convention=convention._replace(strides="given"))
         variants.append(
             StorageVariant(
                 "the strides of the given inputs", "contiguous inputs", strided, "strides"
@@ -109,26 +110,44 @@ def as_given(claimed: DerivativeFunction) -> list[StorageVariant]:
     return variants
 
 
-def other_strides(given: DerivativeFunction) -> Iterator[StorageVariant]:
-    """Yield the ways in which PyTorch may hand over tensors, that a backward pass must take."""
-    operation, convention = given.operation, given.convention
+def scattered(given: DerivativeFunction) -> list[StorageVariant]:
+    """List the strided tensors that PyTorch may hand over, and a backward pass must take."""
+    operation, convention, variants = given.operation, given.convention, []
     if convention.adapter.name != "torch" or not operation.pulls_back:
-        return
+        return []
     shapes = zip(operation.arguments.layout.shapes, operation.arguments.is_parameter, strict=True)
     if any(prod(shape) > 1 and not is_parameter for shape, is_parameter in shapes):
-        strided = replace(given, convention=replace(convention, strides="scattered"))
-        yield StorageVariant("strided inputs", "contiguous inputs", strided, "strides")
-    outputs = operation.outputs.layout
-    if operation.upstream is not None and any(prod(shape) > 1 for shape in outputs.shapes):
+        strided = replace(given, convention=convention._replace(strides="scattered"))
+        variants.append(StorageVariant("strided inputs", "contiguous inputs", strided, "strides"))
+    if _upstream_has_strides(given):
         strided = replace(given, upstream_strides="scattered")
-        yield StorageVariant("a strided upstream gradient", "a contiguous one", strided, "strides")
-        even = [
-            np.resize(part.ravel()[:1], part.size) for part in outputs.split(operation.upstream)
-        ]
-        summed = operation.with_upstream(np.concatenate(even))
-        expanded = replace(given, operation=summed, upstream_strides="expanded")
-        name = "the stride-0 upstream gradient that sum() sends"
-        yield StorageVariant(name, "a contiguous one", expanded, "strides")
+        name = "a strided upstream gradient"
+        variants.append(StorageVariant(name, "a contiguous one", strided, "strides"))
+    return variants
+
+
+def all_at_once(variants: list[StorageVariant]) -> DerivativeFunction:
+    """Return one run that has the strides of both the inputs and the upstream gradient."""
+    first, last = variants[0].derivative, variants[-1].derivative
+    return first if first is last else replace(last, convention=first.convention)
+
+
+def expanded(given: DerivativeFunction) -> list[StorageVariant]:
+    """List the upstream gradient whose entries all share one place in memory, if it can be sent."""
+    operation = given.operation
+    if operation.upstream is None or not _upstream_has_strides(given):
+        return []
+    parts = [operation.upstream[part.place] for part in operation.outputs.layout.parts]
+    summed = operation.with_upstream(np.concatenate([part[:1].repeat(len(part)) for part in parts]))
+    derivative = replace(given, operation=summed, upstream_strides="expanded")
+    name = "the stride-0 upstream gradient that sum() sends"
+    return [StorageVariant(name, "a contiguous one", derivative, "strides")]
+
+
+def _upstream_has_strides(given: DerivativeFunction) -> bool:
+    operation = given.operation
+    is_tensor = given.convention.adapter.name == "torch" and operation.upstream is not None
+    return is_tensor and any(prod(shape) > 1 for shape in operation.outputs.layout.shapes)
 
 
 def _dtype_name(operation: FlatOperation, convention: Convention) -> str:
