@@ -1,7 +1,7 @@
 """Call the derivative that is being checked, in whichever of its forms it was given."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -170,13 +170,13 @@ def first_derivative(operation: FlatOperation) -> tuple[DerivativeFunction, Jaco
         candidates.append(operation.reference._replace(dtype=None))
 
     def attempt(convention: Convention) -> Jacobian:
-        jacobian = replace(claimed, convention=convention)(operation.x)
+        jacobian = DerivativeFunction(operation, operation.kind, convention)(operation.x)
         jacobian.sample  # noqa: B018 (this makes a JVP's first call)
         return jacobian
 
     try:
         convention, jacobian = first_that_works(attempt, candidates)
-        claimed = replace(claimed, convention=convention)
+        claimed = DerivativeFunction(operation, operation.kind, convention)
         if claimed.kind == "jvp":  # unit vectors alone would not tell
             claimed.require_linear(operation.x)
     except CallFailed as failure:

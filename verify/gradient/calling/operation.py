@@ -79,11 +79,12 @@ class FlatOperation:
         with arguments.settings(convention):
             arrays = arguments.arrays(arguments.x, convention)
             result = arguments.call(self.request.f, arrays, convention)
-        eps, before = self.eps_in(convention), arguments.layout.arrays(arguments.given)
+        layout = arguments.layout
+        after = zip(layout.names, map(as_numpy, arrays, layout.names), strict=True)
         self.overwritten = [
             name
-            for name, array, old in zip(arguments.layout.names, arrays, before, strict=True)
-            if (abs(as_numpy(array, name).ravel() - old.ravel()) > eps * abs(old.ravel())).any()
+            for (name, new), old in zip(after, layout.arrays(arguments.given), strict=True)
+            if _has_changed(new.ravel(), old.ravel(), self.eps_in(convention))
         ]
         return result
 
@@ -167,7 +168,7 @@ class FlatOperation:
         eps, noise = self.outputs.eps, max(self.jump / 2, 1e-320)
         if self.upstream is not None:  # the weighted sum may cancel, but its rounding does not
             noise = max(noise, eps / 2 * float(np.hypot.reduce(self.upstream * outputs, initial=0)))
-        size, input_eps = len(self.weighted(outputs)), self.eps_in(self.reference)
+        size, input_eps = len(outputs) if self.upstream is None else 1, self.eps_in(self.reference)
         return FlatFunction(evaluate, size, self.box, eps, input_eps, noise, self.is_built_in)
 
     def with_upstream(self, upstream: np.ndarray) -> "FlatOperation":
@@ -215,6 +216,10 @@ class FlatOperation:
     def parts(self) -> Layout:
         parts = self.request.parts
         return Layout.of_shapes(parts) if parts else self.arguments.layout
+
+
+def _has_changed(new: np.ndarray, old: np.ndarray, eps: float) -> bool:
+    return new.tobytes() != old.tobytes() and bool((abs(new - old) > eps * abs(old)).any())
 
 
 def _kind(request: Request, result: Any, arguments: Arguments) -> str:

@@ -18,11 +18,11 @@ class EntryBounds:
     def holds(self, x: np.ndarray) -> bool:
         return not self.lower.ndim or bool(((self.lower <= x) & (x <= self.upper)).all())
 
-    def inward(self, x: np.ndarray, move: np.ndarray) -> np.ndarray:
-        """Turn and shorten a move, entry by entry, so that it stays within the bounds."""
-        if not self.lower.ndim or self.holds(x + move):
+    def inward(self, x: np.ndarray, move: np.ndarray, reach: float = 1) -> np.ndarray:
+        """Turn and shorten a move, entry by entry, so that `reach` times it is within bounds."""
+        if not self.lower.ndim or self.holds(x + reach * move):
             return move
-        above, below = self.upper - x, x - self.lower
+        above, below = (self.upper - x) / reach, (x - self.lower) / reach
         blocked = np.where(move > 0, move > above, -move > below)
         turned = np.where(above > below, 1, -1) * np.minimum(abs(move), np.fmax(above, below) / 2)
         return np.where(blocked, turned, move)
@@ -45,7 +45,7 @@ class FlatFunction:
         value = self.evaluate(x) if self.box.holds(x) else None
         if value is None:
             return np.full(self.size, np.nan)
-        return np.where(np.isfinite(value), value, np.nan)
+        return np.where(np.isinf(value), np.nan, value)
 
     def rounding(self, value: np.ndarray) -> np.ndarray:
         """Return the least noise that a value of this size can have."""

@@ -33,7 +33,7 @@ class LineCheck:
 
     @cached_property
     def is_wrong(self) -> bool:
-        return bool(self.wrong.any())
+        return bool(np.count_nonzero(self.wrong))
 
     @cached_property
     def zero(self) -> np.ndarray:
@@ -78,8 +78,8 @@ class Agreement:
         self.zero = np.array([check.zero for check in checks])
         self.resolved = self.uncertainty < RESOLVED * self.size
         self.hidden = ~self.resolved & ~self.zero
-        self.largest = float(self.size.max(where=self.resolved, initial=0))
-        self.most_hidden = float(self.uncertainty.max(where=self.hidden, initial=0))
+        self.largest = float(self.size[self.resolved].max(initial=0))
+        self.most_hidden = float(self.uncertainty[self.hidden].max(initial=0))
 
     @property
     def convincing(self) -> bool:
@@ -90,7 +90,7 @@ class Agreement:
         """Of the worst entry. One that is too small to resolve is judged beside the largest."""
         if not self.largest:
             return 0
-        own = np.max(self.uncertainty[self.resolved] / self.size[self.resolved])
+        own = (self.uncertainty / self.size)[self.resolved].max()
         return digits_of(max(own, self.most_hidden / self.largest))
 
 

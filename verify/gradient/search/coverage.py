@@ -16,11 +16,11 @@ class Coverage:
     def note(self, sentence: str) -> None:
         self.notes.append(sentence)
 
-    def describe(self, result: GradientCheck, here: PointCheck) -> GradientCheck:
+    def describe(self, result: GradientCheck, here: PointCheck, *, screened: bool) -> GradientCheck:
         """Return the result with its message completed, and with its notes."""
         operation, message, notes = here.operation, result.message, list(self.notes)
         if result.digits:
-            how = "Along random directions, the gradient" if result.screened else "Every entry"
+            how = "Along random directions, the gradient" if screened else "Every entry"
             digits = f"{result.digits} digit{'s' * (result.digits > 1)}"
             message = f"{how} agrees with f to {digits}.{message}"
         if operation.overwritten:
@@ -34,7 +34,7 @@ class Coverage:
                 "f's two outputs were both differentiated. If they are (value, gradient), that "
                 "gradient was not checked: pass grad=True."
             )
-        if result.screened:
+        if screened:
             notes.insert(0, f"Screened: all {len(here.x):,} entries were moved at once.")
         if operation.pulls_back and (outputs := operation.outputs.layout.size) > 1:
             notes.append(f"The {outputs:,} outputs were given a random upstream gradient.")
@@ -52,4 +52,4 @@ class Coverage:
             can_ask = operation.kind == "autodiff" and operation.request.order == 1
             unchecked = [higher + " (pass order=2)" * can_ask, "other dtypes and devices"]
             notes.append(f"Not checked: {'; '.join(unchecked + self.unchecked)}.")
-        return replace(result, message=message, notes=tuple(notes))
+        return replace(result, message=message, screened=screened, notes=tuple(notes))

@@ -61,7 +61,7 @@ class PointCheck:
         """Move each entry by about its `size`. Outward, the terms of a penalty cannot cancel."""
         direction = size * away_from_zero(self.operation.rng, len(size))
         direction = np.copysign(direction, self.x) if outward else direction
-        direction = self.f.box.inward(self.x, 1e-3 * direction) / 1e-3  # room for steps to 1e-3
+        direction = self.f.box.inward(self.x, direction, reach=1e-3)
         return LineFunction(self.f, self.x, self.value, slice(0, len(size)), direction)
 
     def examine(self, lines: list[LineFunction], measure: Measure = measure) -> list[LineCheck]:

@@ -34,9 +34,9 @@ def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
     sizes = [usual, usual, np.abs(x), np.maximum(usual, 1)] if thorough else [usual] * 3
     is_sound = not thorough
     for size in sizes:
-        if not (size * remaining).any():
+        if not (moving := size * remaining).any():
             continue
-        line = point.random_line(size * remaining, outward=not thorough)
+        line = point.random_line(moving, outward=not thorough)
         if faults := point.examine([line], measure_if_doubted if is_sound else measure):
             return faults
         if point.out_of_calls:
@@ -54,12 +54,12 @@ def screen(point: PointCheck, *, thorough: bool) -> list[LineCheck]:
     return _follow_autodiff(point)
 
 
-def _too_small_to_show(point: PointCheck, check: LineCheck) -> np.ndarray:
+def _too_small_to_show(point: PointCheck, check: LineCheck) -> np.ndarray | bool:
     """Mark the entries that the others hid, and that f's noise alone would not hide."""
     noise = 10 / point.f.eps ** (1 / 3) * point.f.rounding(point.value)
     excess, matrix = (check.uncertainty - noise)[:, None], point.jacobian.matrix
-    if matrix is None or not (excess > 0).any():
-        return (excess > 0).any() & point.movable
+    if not (has_excess := bool((excess > 0).any())) or matrix is None:
+        return has_excess
     shares = np.abs(matrix * check.line.direction)
     is_small = shares < 1e-2 * shares.max(axis=1, keepdims=True)
     return (is_small & (excess > SHARP * shares)).any(axis=0)

@@ -66,7 +66,7 @@ class Search:
             result = check_variants(result, here, self.near, coverage, self.passed_variants)
         if result:
             result = check_forward_mode(result, here, coverage)
-        return coverage.describe(replace(result, screened=self._is_screened(here)), here)
+        return coverage.describe(result, here, screened=self._is_screened(here))
 
     def _look_around_x(self) -> GradientCheck:
         here = self.here
