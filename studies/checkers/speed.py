@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import truediv
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -30,6 +31,9 @@ def operations(n: int) -> Iterator[tuple[str, Callable[..., Any], tuple[torch.Te
     """Yield operations whose inputs have n entries in all, where n is a multiple of 20."""
     random = partial(torch.randn, dtype=torch.float64, requires_grad=True)
     data, labels = random(200, n).detach(), torch.randint(10, (n // 10,))
+    yield "maximum", lambda x: x.max(), (random(n),)
+    yield "sum of exp", lambda x: x.exp().sum(), (random(n),)
+    yield "sum of sigmoid", lambda x: x.sigmoid().sum(), (random(n),)
     yield "sum of squares", lambda x: (x**2).sum(), (random(n),)
     yield "sum of tanh", lambda x: x.tanh().sum(), (random(n),)
     yield "logistic loss", lambda w: functional.softplus(data @ w).mean(), (random(n),)
@@ -42,7 +46,7 @@ def operations(n: int) -> Iterator[tuple[str, Callable[..., Any], tuple[torch.Te
 
 
 def seconds(functions: list[Callable[[], Any]]) -> list[float]:
-    """Return the median time of each, taking turns so that both meet the same machine."""
+    """Return the median time of each, taking turns: each then meets caches that the other left."""
 
     def once(function: Callable[[], Any]) -> float:
         began = perf_counter()
@@ -55,13 +59,15 @@ def seconds(functions: list[Callable[[], Any]]) -> list[float]:
 
 def main() -> None:
     torch.manual_seed(0)
-    print("| Operation | Entries | gradcheck, ms | trigrad, ms | Speed-up | Calls |")
+    print("| Operation | Entries | gradcheck, ms | trigrad, ms | Speed-up | In turns | Calls |")
     for n in (100, 200, 900):
         for name, f, x in operations(n):
             ours = partial(assert_gradient, f, x=x if len(x) > 1 else x[0])
-            theirs, mine = seconds([partial(gradcheck, f, x), ours])
-            cells = f"{1e3 * theirs:.1f} | {1e3 * mine:.1f} | {theirs / mine:.1f} | {ours().calls}"
-            print(f"| {name} | {n} | {cells} |", flush=True)
+            both = [partial(gradcheck, f, x), ours]
+            theirs, mine = (seconds([each])[0] for each in both)
+            times = f"{1e3 * theirs:.1f} | {1e3 * mine:.1f}"
+            ratios = f"{theirs / mine:.1f} | {truediv(*seconds(both)):.1f}"
+            print(f"| {name} | {n} | {times} | {ratios} | {ours().calls} |", flush=True)
 
 
 if __name__ == "__main__":
