@@ -56,7 +56,7 @@ class LinearProblem(TableProblem):
         is_worth_it = self.work > SMALL and 2 * columns <= design.columns
         if not (is_worth_it and self._is_whitened and self.model.is_built_in):
             return None
-        units = replace(self.units, scaling=replace(self.units.scaling, keeps_zeros=False))
+        units = self.units.without_zero_columns()
         if design.units is self.units:
             X, _ = replace(design, units=units, targets=None).whole()
         else:  # already whitened

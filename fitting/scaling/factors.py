@@ -4,6 +4,7 @@ import numpy as np
 
 GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, factorise X
 MANY_COLUMNS = 200  # from which factorising takes a noticeable time
+NEARLY_SQUARE = 1.2  # columns per row, beyond which XXᵀ costs much less than XᵀX
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:
@@ -44,7 +45,7 @@ def principal_axes(
     With `leading`, only that many must be accurate, and they may lose a factor of `spread`² to
     rounding. The least of the others may be overstated.
     """
-    is_wide = matrix.shape[1] > 1.2 * len(matrix)
+    is_wide = matrix.shape[1] > NEARLY_SQUARE * len(matrix)
     if leading and min(matrix.shape) > MANY_COLUMNS:
         rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
         sizes, axes = (part[:rank] for part in axes_of_gram(matrix.T if is_wide else matrix))

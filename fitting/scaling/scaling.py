@@ -9,6 +9,7 @@ from ...core.support.constants import EPS
 from .factors import (
     GRAM_LIMIT,
     MANY_COLUMNS,
+    NEARLY_SQUARE,
     axes_of_gram,
     inverse_of_triangle,
     principal_axes,
@@ -54,13 +55,12 @@ class Scaling:
             np.matmul(X - self.shift, self._matrix, out=out[..., : self.rank])
             out[..., self.rank :] = 0
 
-    def linear(self, X: np.ndarray) -> np.ndarray:
-        """Apply all but the shift."""
+    def linear(self, X: np.ndarray, out: np.ndarray) -> None:
+        """Apply all but the shift, where `out` holds zeros."""
         if self.rotation is None:
-            return X / self.divisor
-        out = np.zeros((len(X), self.columns))
-        np.matmul(X, self._matrix, out=out[:, : self.rank])
-        return out
+            np.divide(X, self.divisor, out=out)
+        else:
+            np.matmul(X, self._matrix, out=out[:, : self.rank])
 
     def unscale_weights(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on z, a row per column, into weights on x."""
@@ -132,8 +132,12 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     # A ridge this strong hides what XᵀX loses to rounding, and its eigenvectors cost far less.
     is_damped = root.shape[1] > MANY_COLUMNS and np.hypot.reduce(moments.rms) < 1e4 * ridge**0.5
     if ridge and (is_wide or is_damped):
-        sizes, axes = principal_axes(root, leading=len(root)) if is_wide else axes_of_gram(root)
-        rotation = axes.T / np.hypot(sizes, np.sqrt(ridge)) * divisor[:, None]
+        if is_damped and root.shape[1] <= NEARLY_SQUARE * len(root):
+            sizes, axes = axes_of_gram(root)
+        else:
+            sizes, axes = principal_axes(root, leading=len(root), spread=300)
+        rotation = axes.T / np.hypot(sizes, np.sqrt(ridge))
+        rotation *= divisor[:, None]
         return Scaling("whiten", moments.mean * centre, divisor, rotation)
     rotation = whitener(root / divisor)
     if ridge:

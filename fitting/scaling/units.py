@@ -1,6 +1,7 @@
 """The way between the data's own units and those in which the descent runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -50,9 +51,17 @@ class Units:
     def root(self) -> np.ndarray:
         """Return a small matrix R with RᵀR = ZᵀZ / m, where Z is the design."""
         assert self.moments is not None and self.moments.root is not None
-        rows = np.vstack([self.moments.mean - self.scaling.shift, self.moments.root])
-        root = self.scaling.linear(rows)
-        return np.hstack([np.eye(len(root), 1), root]) if self.intercept else root
+        root, first = np.zeros((1 + len(self.moments.root), self.columns)), int(self.intercept)
+        root[0, :first] = 1
+        self.scaling.linear((self.moments.mean - self.scaling.shift)[None], root[:1, first:])
+        self.scaling.linear(self.moments.root, root[1:, first:])
+        return root
+
+    def without_zero_columns(self) -> Self:
+        """Leave out the columns that whitening has turned into zeros."""
+        units = replace(self, scaling=replace(self.scaling, keeps_zeros=False))
+        vars(units)["root"] = self.root[:, : units.columns]  # which is costly to work out again
+        return units
 
     @cached_property
     def mean_squares(self) -> np.ndarray:
