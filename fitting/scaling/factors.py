@@ -3,8 +3,8 @@
 import numpy as np
 
 GRAM_LIMIT = 1e-9  # XᵀX squares the condition number; below this eigenvalue ratio, factorise X
+HARMLESS = 100  # a condition number whose square still leaves 12 digits
 MANY_COLUMNS = 200  # from which factorising takes a noticeable time
-NEARLY_SQUARE = 1.2  # columns per row, beyond which XXᵀ costs much less than XᵀX
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:
@@ -37,22 +37,43 @@ def axes_of_gram(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(np.maximum(variances[::-1], 0)), np.ascontiguousarray(axes.T[::-1])
 
 
-def principal_axes(
-    matrix: np.ndarray, leading: int = 0, spread: float = 100
-) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(matrix: np.ndarray, leading: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Return the matrix's singular values, and its right singular vectors as rows.
 
-    With `leading`, only that many must be accurate, and they may lose a factor of `spread`² to
-    rounding. The least of the others may be overstated.
+    With `leading`, only that many need every digit, and the least of the others may be overstated.
     """
-    is_wide = matrix.shape[1] > NEARLY_SQUARE * len(matrix)
-    if leading and min(matrix.shape) > MANY_COLUMNS:
-        rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
-        sizes, axes = (part[:rank] for part in axes_of_gram(matrix.T if is_wide else matrix))
-        if rank and sizes[:leading][-1] > sizes[0] / spread:
-            sizes = np.maximum(sizes, sizes[0] * GRAM_LIMIT**0.5)
-            return sizes, axes / sizes[:, None] @ matrix if is_wide else axes  # Vᵀ = S⁻¹UᵀX
-    if len(matrix) >= matrix.shape[1]:
+    found = _from_smaller_gram(matrix) if leading else None
+    if found and found[0][:leading][-1] > found[0][0] / HARMLESS:
+        return found
+    return _from_svd(matrix)
+
+
+def whitening_axes(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the same, to a few digits. The axes are exactly orthonormal, and span the rows."""
+    found = _from_smaller_gram(matrix)
+    if not found or found[0][-1] <= found[0][0] * GRAM_LIMIT**0.5:
+        return _from_svd(matrix)
+    sizes, axes = found
+    if _is_wide(matrix) and sizes[-1] < sizes[0] / HARMLESS:
+        axes = (1.5 * np.eye(len(axes)) - axes @ axes.T / 2) @ axes  # a Newton–Schulz step
+    return sizes, axes
+
+
+def _from_smaller_gram(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    rank = min(np.count_nonzero(matrix.any(axis=axis)) for axis in (0, 1))
+    if rank <= MANY_COLUMNS:
+        return None
+    sizes, axes = (part[:rank] for part in axes_of_gram(matrix.T if _is_wide(matrix) else matrix))
+    sizes = np.maximum(sizes, sizes[0] * GRAM_LIMIT**0.5)
+    return sizes, axes / sizes[:, None] @ matrix if _is_wide(matrix) else axes  # Vᵀ = S⁻¹UᵀX
+
+
+def _is_wide(matrix: np.ndarray) -> bool:
+    return matrix.shape[1] > len(matrix)
+
+
+def _from_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not _is_wide(matrix):
         return np.linalg.svd(matrix, full_matrices=False)[1:]
     axes, sizes, _ = np.linalg.svd(matrix.T, full_matrices=False)  # LAPACK prefers tall matrices
     return sizes, axes.T

@@ -7,13 +7,12 @@ import numpy as np
 from ...core.support.cached import cached_property
 from ...core.support.constants import EPS
 from .factors import (
-    GRAM_LIMIT,
     MANY_COLUMNS,
-    NEARLY_SQUARE,
     axes_of_gram,
     inverse_of_triangle,
     principal_axes,
     triangle,
+    whitening_axes,
 )
 from .moments import Moments
 
@@ -132,10 +131,8 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
     # A ridge this strong hides what XᵀX loses to rounding, and its eigenvectors cost far less.
     is_damped = root.shape[1] > MANY_COLUMNS and np.hypot.reduce(moments.rms) < 1e4 * ridge**0.5
     if ridge and (is_wide or is_damped):
-        if is_damped and root.shape[1] <= NEARLY_SQUARE * len(root):
-            sizes, axes = axes_of_gram(root)
-        else:
-            sizes, axes = principal_axes(root, leading=len(root), spread=300)
+        is_square = root.shape[1] <= 1.2 * len(root)  # nearly enough for XᵀX to cost no more
+        sizes, axes = axes_of_gram(root) if is_damped and is_square else whitening_axes(root)
         rotation = axes.T / np.hypot(sizes, np.sqrt(ridge))
         rotation *= divisor[:, None]
         return Scaling("whiten", moments.mean * centre, divisor, rotation)
@@ -166,7 +163,7 @@ def whitener(root: np.ndarray) -> np.ndarray:
             W = inverse_of_triangle(R) * np.sign(R.diagonal())
             if np.linalg.norm(W) * noise < 1:
                 return W
-    sizes, directions = principal_axes(root, leading=len(root), spread=GRAM_LIMIT**-0.5)
+    sizes, directions = whitening_axes(root)
     rank = int((sizes > noise).sum())
     return directions[:rank].T / sizes[:rank]
 

@@ -260,10 +260,16 @@ def test_kmeans_on_many_sparse_columns_leaves_no_centre_on_a_lone_row():
     assert fit.metrics["inertia"] < 1.005 * reference.inertia_
 
 
-@pytest.mark.parametrize("decades", [2.4, 2.9, 5])
-def test_wide_ridge_keeps_its_digits_whichever_way_its_axes_are_found(decades):
+@pytest.mark.parametrize("decades", [1.5, 3.5, 6])
+@pytest.mark.parametrize(("columns", "l2"), [(700, 0.01), (280, 0.01), (280, 1e-6)])
+def test_wide_ridge_keeps_its_digits_whichever_way_its_axes_are_found(decades, columns, l2):
     rng = np.random.default_rng(0)
-    U, V = (np.linalg.qr(rng.normal(size=(n, 250))).Q for n in (250, 700))
+    U, V = (np.linalg.qr(rng.normal(size=(n, 250))).Q for n in (250, columns))
     X, y = 20 * U * np.logspace(0, -decades, 250) @ V.T, rng.normal(size=250)
-    fit, ridge = trigrad.fit(X, y, l2=0.01), Ridge(alpha=0.01, solver="svd").fit(X, y)
-    assert_allclose(fit.coefficients[1:], ridge.coef_, rtol=0, atol=2e-12 * abs(ridge.coef_).max())
+    fit, ridge = trigrad.fit(X, y, l2=l2), Ridge(alpha=l2, solver="svd").fit(X, y)
+    assert_allclose(
+        fit.coefficients[1:],
+        ridge.coef_,
+        rtol=0,
+        atol=(1e-12 if l2 > 1e-6 else 3e-11) * abs(ridge.coef_).max(),
+    )
