@@ -58,14 +58,18 @@ class Run:
         """Return the run in a larger θ. Thinned, it has steps 0, 1, 2, 4, 8, … and the last."""
         last = self.records[-1]
         kept = (p for p in self.records if not thin or p.step.bit_count() <= 1 or p is last)
-        records = [point._replace(theta=expand(point.theta), state=None) for point in kept]
+
+        def larger(point: Point) -> Point:
+            rule = point.optimizer
+            if isinstance(rule, Momentum):  # less any preconditioner, which suits the smaller θ
+                rule = Momentum(rule.momentum)
+            return point._replace(theta=expand(point.theta), optimizer=rule, state=None)
+
+        records = [larger(point) for point in kept]
         # Of the checkpoints, a result needs only where the rule first changed, and the end.
         plain = [point for point in self.checkpoints if is_plain(point.optimizer)][-1]
-        rule = last.optimizer
-        if isinstance(rule, Momentum) and is_plain(self.records[0].optimizer):
-            rule = Momentum(rule.momentum)  # less any preconditioner, which suits the smaller θ
-        end = records[-1].going_on(last.lr, rule, restarted=True)
-        return Run(self.outcome, records, [plain._replace(theta=expand(plain.theta)), end])
+        end = records[-1].going_on(last.lr, records[-1].optimizer, restarted=True)
+        return Run(self.outcome, records, [larger(plain), end])
 
 
 def pace(before: Point, after: Point) -> float:

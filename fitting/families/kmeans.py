@@ -11,7 +11,7 @@ from ...core.models import KMeans
 from ...core.support.errors import InputError
 from ...core.trainer import Trainer
 from ..problem import SMALL, ParameterTable
-from ..scaling.design import Design
+from ..scaling.design import Design, sample_of
 from ..scaling.scaling import Scaling
 from ..spaces import Measurements, Space
 from .table import SAMPLE_ROWS, TableProblem, model_starts
@@ -26,6 +26,7 @@ TRIAL_WORK = 3e7  # multiplications for each start, beyond which it takes fewer 
 FEW_COLUMNS = 30  # up to which a step's cost hardly depends on them
 FEW_ROWS = 0.02  # the fraction up to which a cluster needs a learning rate of its own
 TRIAL_ENTRIES = 1_000_000  # of X, beyond which the starts are tried on fewer rows
+FAR_ROWS = 100  # that half of the starts may draw on, besides a sample
 
 
 class KMeansProblem(TableProblem):
@@ -73,7 +74,9 @@ class KMeansProblem(TableProblem):
             return self
         design, rng = self.design.astype(np.float64), np.random.default_rng(self.options.seed)
         sample = design.sample(min(max(TRIAL_ENTRIES // design.columns, 50 * self._k), SAMPLE_ROWS))
-        pools = [design] if sample is design else [sample, _with_far_rows(design, sample.rows)]
+        pools = [sample]
+        if sample is not design:  # the fewer the other rows, the likelier a far one is drawn
+            pools += [_with_far_rows(cast(KMeans, self.model), design, sample.rows * 2 // 5, rng)]
         sources = [model_starts(self.model, pool, rng) for pool in pools]
         count = STARTS if sample.rows * sample.columns <= TRIAL_ENTRIES else STARTS // 2
         starts = [next(sources[i % len(pools)]) for i in range(count)]
@@ -140,8 +143,14 @@ class KMeansProblem(TableProblem):
         return "clusters" if type(self.model).predict is KMeans.predict else "parameters"
 
 
-def _with_far_rows(design: Design, rows: int) -> Design:
-    """Return a sample that includes the most remote rows, which a random one would miss."""
-    distances = np.concatenate([np.vecdot(X, X) for X in design.pieces()])
-    far = np.argpartition(-distances, rows // 50)[: rows // 50]
-    return design.take(np.union1d(far, np.arange(0, design.rows, 5 * design.rows // (2 * rows))))
+def _with_far_rows(model: KMeans, design: Design, rows: int, rng: np.random.Generator) -> Design:
+    """Return a sample of the rows, and those that centres drawn from it serve worst.
+
+    A small cluster that the sample has missed is among them, even if another lies further out.
+    """
+    theta = next(model_starts(model, design.sample(rows), rng))
+    centres = theta.reshape(model.k, -1)
+    offsets = (X - centres[KMeans.predict(model, theta, X)] for X in design.pieces())
+    distances = np.concatenate([np.vecdot(offset, offset) for offset in offsets])
+    far = np.argsort(distances)[-FAR_ROWS:]
+    return design.take(np.union1d(far, sample_of(design.rows, rows)))

@@ -56,6 +56,8 @@ class LinearProblem(TableProblem):
         is_worth_it = self.work > SMALL and 2 * columns <= design.columns
         if not (is_worth_it and self._is_whitened and self.model.is_built_in):
             return None
+        if self.options.optimizer or not columns:  # a user's rule may move them, or count them
+            return None
         units = self.units.without_zero_columns()
         if design.units is self.units:
             X, _ = replace(design, units=units, targets=None).whole()
@@ -191,7 +193,9 @@ class LogisticProblem(LinearProblem):
         size, k = len(self.start), self.design.outputs
         if size <= min(self.design.rows, MOST_IN_HESSIAN):
             return size
-        return min(size, MOST_IN_PART // k * k) if self.options.l2 and self._is_whitened else 0
+        # A part leaves curvatures so unlike that, in float32, the convergence test loses the least.
+        suits_part = self.options.l2 and self._is_whitened and self.design.dtype == np.float64
+        return min(size, MOST_IN_PART // k * k) if suits_part else 0
 
     def hessian(self, theta: np.ndarray, loss: float) -> BlockDiagonal:
         """Only rows near a boundary between classes count, so it can be far from XᵀX."""
@@ -208,11 +212,13 @@ class LogisticProblem(LinearProblem):
         sizes = gram.diagonal()
         gram += np.diag(np.where(sizes > 0, 1e-8 * sizes, 1))  # for columns that add nothing
         # A floor, for where the loss is flat, and for softmax's move of all logits alike.
-        block += np.kron(gram, max(1e-4 * loss, 1e-10) * np.eye(k) + (k > 1) * loss / k**2)
+        floor = max(1e-4 * loss, 1e-10)
+        block += np.kron(gram, floor * np.eye(k) + (k > 1) * loss / k**2)
         penalty = self.objective.model_loss.penalty
         penalty = np.zeros(len(theta)) if penalty is None else penalty
         diagonal = np.repeat(diagonal, k) + penalty[size:]
-        return BlockDiagonal(block + np.diag(penalty[:size]), np.where(diagonal > 0, diagonal, 1))
+        diagonal[diagonal == 0] = floor  # weights on columns of zeros must not outweigh the rest
+        return BlockDiagonal(block + np.diag(penalty[:size]), diagonal)
 
     def gradient_noise(self, loss: float) -> float:
         """p − y is about as small as the loss, but is rounded like a number near 1."""

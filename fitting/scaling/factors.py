@@ -43,7 +43,7 @@ def principal_axes(matrix: np.ndarray, leading: int = 0) -> tuple[np.ndarray, np
     With `leading`, only that many need every digit, and the least of the others may be overstated.
     """
     found = _from_smaller_gram(matrix) if leading else None
-    if found and found[0][:leading][-1] > found[0][0] / HARMLESS:
+    if found and leading <= len(found[0]) and found[0][leading - 1] > found[0][0] / HARMLESS:
         return found
     return _from_svd(matrix)
 

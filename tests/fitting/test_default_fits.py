@@ -273,3 +273,57 @@ def test_wide_ridge_keeps_its_digits_whichever_way_its_axes_are_found(decades, c
         rtol=0,
         atol=(1e-12 if l2 > 1e-6 else 3e-11) * abs(ridge.coef_).max(),
     )
+
+
+def test_pca_with_more_components_than_columns_that_vary():
+    X = np.ones((250, 230))
+    X[:, :205] = np.random.default_rng(0).normal(size=(250, 205))
+    fit = trigrad.fit(X, model=trigrad.PCA(206))
+    variances = np.linalg.eigvalsh(np.cov(X[:, :205].T))
+    assert fit.status == "converged"
+    expected = [*variances[::-1] / variances.sum(), 0]
+    assert_allclose(fit.params["explained_variance_ratio"], expected, atol=1e-12)
+
+
+def test_a_wide_table_takes_any_optimizer_and_gives_back_one_that_suits_it():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(210, 1100)) + 2 * rng.normal(size=(4, 1100))[rng.integers(4, size=210)]
+    logits = (X - X.mean(axis=0)) @ rng.normal(size=(1100, 3))
+    y, options = logits.argmax(axis=1), {"model": "softmax", "l2": 5}
+    default = trigrad.fit(X, y, **options)
+    assert default.momentum_from is not None
+    again = trigrad.fit(X, y, **options, optimizer=default.optimizer, theta0=default.theta)
+    reference = LogisticRegression(C=1 / 5, solver="newton-cg", tol=1e-13).fit(X, y)
+    assert again.status == "converged"
+    assert_allclose(again.coefficients[1:], reference.coef_.T, atol=1e-9)
+
+
+def test_a_wide_table_of_zeros_leaves_no_column_to_descend_on():
+    fit = trigrad.fit(np.zeros((210, 1000)), np.arange(210.0), intercept=False)
+    assert (fit.status, fit.coefficients.any()) == ("converged", False)
+
+
+def test_a_start_on_columns_of_zeros_does_not_slow_a_classifier():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((340, 500)) < np.logspace(-0.5, -3, 500))
+    y, theta0 = rng.integers(2, size=340), rng.normal(size=501)
+    fit = trigrad.fit(X, y, model="logistic", l2=1e-8, theta0=theta0)
+    assert (fit.status, fit.steps < 2000) == ("converged", True)
+
+
+def test_float32_softmax_on_repeated_rows_is_close_when_it_says_so():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 800)), rng.integers(3, size=200)
+    X[:10] = X[10:20]
+    fit = trigrad.fit(X, y, model="softmax", l2=0.003, dtype="float32")
+    weights = LogisticRegression(C=1 / 0.003, solver="newton-cg", tol=1e-12).fit(X, y).coef_.T
+    assert fit.status == "converged"
+    assert_allclose(fit.coefficients[1:], weights, atol=3e-3 * abs(weights).max())
+
+
+def test_kmeans_finds_a_lone_row_that_lies_less_far_out_than_a_small_cluster():
+    rng = np.random.default_rng(0)
+    labels = np.repeat(range(6), [440, 427, 30, 1, 1, 1])[rng.permutation(900)]
+    centres = rng.normal(size=(6, 2500)) * np.array([2, 2, 40, 20, 20, 20])[:, None]
+    fit = trigrad.fit(centres[labels] + rng.normal(size=(900, 2500)), model=trigrad.KMeans(6))
+    assert sorted(np.bincount(fit.fitted)) == [1, 1, 1, 30, 427, 440]
