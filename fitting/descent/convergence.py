@@ -34,19 +34,25 @@ class ConvergenceTest:
         self.problem, self.trainer, self.checkpoints = problem, trainer, checkpoints
         self.eps = float(np.finfo(trainer.dtype).eps)
         self.goal = max(1e-12, 16 * self.eps)
+        self.tolerance = 3 * np.sqrt(self.eps)  # enough, once the descent can do no better
 
     def shortfall(self, distance: Distance, point: Point) -> float:
         """Return the factor by which the error must still shrink. At 1, steps gain nothing more."""
         floor = 4 if is_plain(point.optimizer) else 32  # a rule with a memory adds up its rounding
-        floor *= min(self.problem.gradient_noise(point.loss), 100)
+        floor = max(
+            floor, min(floor * self.problem.gradient_noise(point.loss), self.goal / self.eps)
+        )
         return min(distance.relative / self.goal, distance.rounding / floor)
 
     def is_close(self, distance: Distance) -> bool:
         """Good enough to call converged, once the descent can do no better."""
-        tolerance = 3 * np.sqrt(self.eps)
         floor = 1024 * self.problem.gradient_noise(self.checkpoints[-1].loss)
-        floor = min(floor, tolerance / self.eps)
-        return distance.relative <= tolerance or distance.rounding <= floor
+        floor = min(floor, self.tolerance / self.eps)
+        return distance.relative <= self.tolerance or distance.rounding <= floor
+
+    def trusts_gradient(self, point: Point) -> bool:
+        """A gradient that has mostly rounded away can vanish far from the optimum."""
+        return 8 * self.eps * self.problem.gradient_noise(point.loss) <= self.tolerance
 
     def distance(self, point: Point) -> Distance:
         problem, theta = self.problem, point.theta.astype(np.float64)
@@ -68,7 +74,7 @@ class ConvergenceTest:
                 return FAR
             size = hessian.quadratic_form(theta)
             # An entry of a user's θ can be far off and yet do next to nothing to the loss.
-            is_off = np.abs(along(axes, step)) > 3 * np.sqrt(self.eps) * hessian.sizes
+            is_off = np.abs(along(axes, step)) > self.tolerance * hessian.sizes
             if problem.is_custom and is_off.any():
                 return FAR
         error = along(axes, step)

@@ -108,7 +108,9 @@ class StoppingRules:
         is_still = not (chunk.gradients.next_step(after).any() or (move and has_state))
         # A faulty backend can come to rest where its own gradient says that it should not.
         is_still |= self.problem.quadratic and not (move or has_state)
-        stalled = is_still or self._distance.rounding >= previous.rounding / 1.5
+        # While some parameter is still far off, even slow progress is worth having.
+        least_gain = 1.5 if self._distance.relative < 0.01 else 1.0
+        stalled = is_still or self._distance.rounding >= previous.rounding / least_gain
         if stalled and self.test.is_close(self._distance):
             return self._at_rest()
         self._tested_at, self._next_test = after.step, move / min(2 * shortfall, 1000)
@@ -145,6 +147,8 @@ class StoppingRules:
         may_separate = is_quick and self._separable is None and problem.may_be_separable
         if may_separate and is_separable(cast(TableProblem, problem), end.theta):
             return "separable"
+        if not self.test.trusts_gradient(end):
+            return "stuck"
         if not problem.may_have_saddles:
             return "converged"
         hessian = self.test.hessian(end.theta.astype(np.float64))

@@ -327,3 +327,20 @@ def test_kmeans_finds_a_lone_row_that_lies_less_far_out_than_a_small_cluster():
     centres = rng.normal(size=(6, 2500)) * np.array([2, 2, 40, 20, 20, 20])[:, None]
     fit = trigrad.fit(centres[labels] + rng.normal(size=(900, 2500)), model=trigrad.KMeans(6))
     assert sorted(np.bincount(fit.fitted)) == [1, 1, 1, 30, 427, 440]
+
+
+@pytest.mark.parametrize(
+    ("l2", "status"), [(1e-8, "not_converged"), (0.1, "converged"), (1e9, "converged")]
+)
+def test_float32_says_converged_only_of_right_coefficients(l2, status):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 20))
+    y = X.sum(axis=1) > 0
+    fit = trigrad.fit(X, y, model="logistic", l2=l2, dtype="float32")
+    assert fit.status == status
+    if status == "converged":  # at the optimum, l2 · w = Xᵀ(y − p)
+        weights = fit.coefficients[1:]
+        residuals = y - 1 / (1 + np.exp(-X @ weights - fit.coefficients[0]))
+        assert_allclose(X.T @ residuals / l2, weights, atol=0.03 * np.abs(weights).max())
+    else:
+        assert "float64" in fit.notes[-1]
