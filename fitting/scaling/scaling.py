@@ -54,12 +54,13 @@ class Scaling:
             np.matmul(X - self.shift, self._matrix, out=out[..., : self.rank])
             out[..., self.rank :] = 0
 
-    def linear(self, X: np.ndarray, out: np.ndarray) -> None:
-        """Apply all but the shift, where `out` holds zeros."""
+    def linear(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Apply all but the shift. Any `out` must hold zeros."""
+        out = np.zeros((len(X), self.columns)) if out is None else out
         if self.rotation is None:
-            np.divide(X, self.divisor, out=out)
-        else:
-            np.matmul(X, self._matrix, out=out[:, : self.rank])
+            return np.divide(X, self.divisor, out=out)
+        np.matmul(X, self._matrix, out=out[:, : self.rank])
+        return out
 
     def unscale_weights(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on z, a row per column, into weights on x."""
