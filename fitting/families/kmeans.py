@@ -99,12 +99,8 @@ class KMeansProblem(TableProblem):
         if steps >= TRIAL_STEPS:
             return trainer.run(start, self.safe_lr, TRIAL_STEPS)
         for _ in range(max(steps // 8, 3)):
-            start = self._long_step(trainer, sample, start)
+            start = _long_step(trainer, start, self.curvatures(self.model, start, sample))
         return start
-
-    def _long_step(self, trainer: Trainer, rows: Design, theta: np.ndarray) -> np.ndarray:
-        """With its own learning rate, 1 / curvature, each centre moves to the mean of its rows."""
-        return theta - trainer.gradient(theta) / self.curvatures(self.model, theta, rows)
 
     def _equilibrated(self, trainer: Trainer, start: np.ndarray, end: np.ndarray) -> Self:
         """Under `auto`, speed up the centres that few rows pull on."""
@@ -115,7 +111,7 @@ class KMeansProblem(TableProblem):
         # Among many columns, a centre that is still a lone row loses its rows to any that moves
         # inwards sooner. So where clusters are going to change size, all move in at once.
         if self.work > SMALL and not np.allclose(before, after, rtol=0.1):
-            start = self._long_step(trainer, self.design, start)
+            start = _long_step(trainer, start, before)
             before = after = self.curvatures(self.model, start, self.design)
         scale = np.maximum(before, after) ** -0.5 if after.min() <= FEW_ROWS else None
         model_loss = objective.model_loss._replace(scale=scale)
@@ -141,6 +137,11 @@ class KMeansProblem(TableProblem):
 
     def chart(self, fit: "Fit") -> str:
         return "clusters" if type(self.model).predict is KMeans.predict else "parameters"
+
+
+def _long_step(trainer: Trainer, theta: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+    """With its own learning rate, 1 / curvature, each centre moves to the mean of its rows."""
+    return theta - trainer.gradient(theta) / curvatures
 
 
 def _with_far_rows(model: KMeans, design: Design, rows: int, rng: np.random.Generator) -> Design:

@@ -140,10 +140,10 @@ class LinearProblem(TableProblem):
 
     def _has_full_rank(self) -> bool:
         assert self.units.moments is not None
-        rotation = self.units.scaling.rotation
-        if rotation is None:
-            rotation = whitened(self.units.moments, self.units.intercept).rotation
-        return rotation is not None and rotation.shape[0] == rotation.shape[1]
+        scaling = self.units.scaling
+        if scaling.rotation is None:
+            scaling = whitened(self.units.moments, self.units.intercept)
+        return scaling.rank == len(scaling.shift)
 
 
 class LeastSquaresProblem(LinearProblem):

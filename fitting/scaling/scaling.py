@@ -48,18 +48,16 @@ class Scaling:
             out[...] = X
         elif self.name == "none":
             np.subtract(X, self.shift, out=out)
-        elif self.rotation is None:
-            np.divide(X - self.shift, self.divisor, out=out)
         else:
-            np.matmul(X - self.shift, self._matrix, out=out[..., : self.rank])
-            out[..., self.rank :] = 0
+            self.linear(X - self.shift, out)
 
     def linear(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """Apply all but the shift. Any `out` must hold zeros."""
-        out = np.zeros((len(X), self.columns)) if out is None else out
+        """Apply all but the shift."""
+        out = np.empty((len(X), self.columns)) if out is None else out
         if self.rotation is None:
             return np.divide(X, self.divisor, out=out)
-        np.matmul(X, self._matrix, out=out[:, : self.rank])
+        np.matmul(X, self._matrix, out=out[..., : self.rank])
+        out[..., self.rank :] = 0
         return out
 
     def unscale_weights(self, weights: np.ndarray) -> np.ndarray:
@@ -144,7 +142,7 @@ def whitened(moments: Moments, centre: bool, ridge: float = 0.0) -> Scaling:
         whole = rank == columns
         seen = np.eye(rank) if whole else np.linalg.qr(root.T @ (root / divisor @ rotation)).Q
         curvature = np.vstack([root @ seen, np.sqrt(ridge) * np.eye(rank)])
-        matrix = seen @ np.linalg.inv(triangle(curvature))
+        matrix = seen @ inverse_of_triangle(triangle(curvature))
         # Turn the axes until the penalty, too, has no cross terms. The least penalised come first.
         rotation = matrix @ principal_axes(matrix)[1][::-1].T * divisor[:, None]
     return Scaling("whiten", moments.mean * centre, divisor, rotation)

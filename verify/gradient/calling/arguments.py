@@ -130,10 +130,10 @@ class Arguments:
 
     def _storages_in(self, convention: Convention) -> list[Storage]:
         if (found := self._storages.get(convention)) is None:
-            # A module lays out its parameters itself.
-            own = convention._replace(strides="given")
-            each = [own if is_own else convention for is_own in self.is_parameter]
-            each = each if convention.strides == "scattered" else [convention] * len(each)
+            own = convention
+            if convention.strides == "scattered":  # a module lays out its parameters itself
+                own = convention._replace(strides="given")
+            each = (own if is_parameter else convention for is_parameter in self.is_parameter)
             found = [*map(Convention.storage, each, self.layout.shapes, self.storages, self.owners)]
             self._storages[convention] = found
         return found

@@ -57,7 +57,7 @@ def worst_first(found: Iterator[Suspect]) -> tuple[Suspect, ...]:
 
 def describe_mismatch(points: list[PointCheck]) -> Diagnosis:
     """Diagnose from every point checked: two points tell a factor from a coincidence."""
-    if not any(check.wrong.any() for point in points for check in point.on_axes):
+    if not any(check.is_wrong for point in points for check in point.on_axes):
         return _describe_direction(next(point for point in points if point.faults))
     if conjugate := _missing_conjugate(points[0]):
         return conjugate
